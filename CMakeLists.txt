@@ -1,0 +1,65 @@
+# Under pip this builds the Python modules; on its own, the shared library for C++ users.
+# Either way the core is compiled once for each instruction set.
+cmake_minimum_required(VERSION 3.21...4.1)
+
+file(STRINGS pyproject.toml version_line REGEX "^version = ")
+string(REGEX MATCH "[0-9]+\\.[0-9]+\\.[0-9]+" version "${version_line}")
+project(cancor VERSION ${version} LANGUAGES CXX)
+
+if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES AND PROJECT_IS_TOP_LEVEL)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
+endif()
+
+option(CANCOR_PYTHON "Build the Python modules instead of the C++ library" ${SKBUILD})
+option(CANCOR_WERROR "Treat compiler warnings as errors" OFF)
+set(CANCOR_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
+
+include(cmake/Eigen.cmake)
+include(cmake/Variants.cmake)
+
+set(CANCOR_SOURCES
+    cpp/src/data/load.cpp
+    cpp/src/data/reader.cpp
+    cpp/src/data/sample.cpp
+    cpp/src/fitting/bank.cpp
+    cpp/src/fitting/batch.cpp
+    cpp/src/fitting/fit.cpp
+    cpp/src/fitting/fit_cov.cpp
+    cpp/src/fitting/problem.cpp
+    cpp/src/fitting/routes.cpp
+    cpp/src/fitting/side.cpp
+    cpp/src/linalg/bisection.cpp
+    cpp/src/linalg/cholesky.cpp
+    cpp/src/linalg/matrix.cpp
+    cpp/src/linalg/product.cpp
+    cpp/src/linalg/row_reduction.cpp
+    cpp/src/linalg/svd.cpp
+    cpp/src/linalg/symmetric_eigen.cpp
+    cpp/src/linalg/tridiagonal.cpp
+    cpp/src/resampling/bootstrap.cpp
+    cpp/src/resampling/complement.cpp
+    cpp/src/resampling/cross_validate.cpp
+    cpp/src/resampling/folds.cpp
+    cpp/src/resampling/permutation.cpp
+    cpp/src/resampling/tune.cpp
+    cpp/src/runtime/arena.cpp
+    cpp/src/runtime/config.cpp
+    cpp/src/runtime/parallel.cpp
+    cpp/src/scoring/apply.cpp
+    cpp/src/scoring/scores.cpp
+    cpp/src/stages/axes.cpp
+    cpp/src/stages/columns.cpp
+    cpp/src/stages/conclude.cpp
+    cpp/src/stages/covariances.cpp
+    cpp/src/stages/pairs.cpp
+    cpp/src/stages/row_space.cpp
+    cpp/src/stages/whiten.cpp
+    cpp/src/streaming/moments.cpp
+    cpp/src/streaming/snapshot.cpp
+    cpp/src/streaming/summary.cpp)
+
+if(CANCOR_PYTHON)
+  include(cmake/PythonModules.cmake)
+else()
+  include(cmake/Library.cmake)
+endif()

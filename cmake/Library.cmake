@@ -1,0 +1,45 @@
+# The shared library, and the package that find_package(cancor) reads.
+include(CMakePackageConfigHelpers)
+include(GNUInstallDirs)
+
+# Programs link to the first variant. On Linux the others are installed where glibc's loader (2.33
+# or later) prefers them if the processor allows, which is the choice at run time.
+set(hwcaps_avx2 x86-64-v3)
+set(hwcaps_avx512 x86-64-v4)
+set(others ${CANCOR_VARIANTS})
+list(POP_FRONT others first)
+cancor_add_core(cancor SHARED ${first})
+add_library(cancor::cancor ALIAS cancor)
+target_include_directories(cancor INTERFACE $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
+set(abi ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
+set_target_properties(cancor PROPERTIES SOVERSION ${abi})
+
+if(CMAKE_SYSTEM_NAME STREQUAL Linux)
+  # The standard library's templates would otherwise be exported, built for this variant.
+  set(exports ${PROJECT_BINARY_DIR}/exports.map)
+  file(WRITE ${exports} "{ global: _ZN6cancor*; _ZNK6cancor*; _ZT?N6cancor*; local: *; };\n")
+  target_link_options(cancor PRIVATE LINKER:--version-script=${exports})
+  foreach(variant IN LISTS others)
+    set(folder glibc-hwcaps/${hwcaps_${variant}})
+    cancor_add_core(cancor_${variant} SHARED ${variant})
+    target_link_options(cancor_${variant} PRIVATE LINKER:--version-script=${exports})
+    set_target_properties(cancor_${variant} PROPERTIES OUTPUT_NAME cancor SOVERSION ${abi}
+                          LIBRARY_OUTPUT_DIRECTORY ${folder})
+    install(TARGETS cancor_${variant} LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR}/${folder} NAMELINK_SKIP)
+  endforeach()
+endif()
+
+set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/cancor)
+install(TARGETS cancor EXPORT cancor)
+install(EXPORT cancor NAMESPACE cancor:: FILE cancorConfig.cmake DESTINATION ${package_dir})
+install(DIRECTORY cpp/include/cancor TYPE INCLUDE)
+install(FILES LICENSE licenses/Eigen.txt TYPE DOC)
+write_basic_package_version_file(cancorConfigVersion.cmake COMPATIBILITY SameMinorVersion)
+install(FILES ${PROJECT_BINARY_DIR}/cancorConfigVersion.cmake DESTINATION ${package_dir})
+
+option(CANCOR_TESTS "Build the C++ stress test" OFF)
+if(CANCOR_TESTS)
+  add_executable(stress tests/cpp/stress.cpp)
+  cancor_configure(stress)
+  target_link_libraries(stress PRIVATE cancor Threads::Threads)
+endif()

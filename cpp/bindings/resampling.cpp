@@ -1,0 +1,80 @@
+#include <pybind11/stl.h>
+
+#include "convert.hpp"
+
+namespace cancor::python {
+namespace {
+
+using Rows = py::array_t<Index, py::array::c_style>;
+
+std::span<const Index> span_of(const Rows& rows) {
+  return {rows.data(), static_cast<std::size_t>(rows.size())};
+}
+
+/// Everything that a procedure reads, held for as long as it runs.
+class Job {
+ public:
+  Job(py::tuple tables, const Options& options, std::uint64_t seed, std::uint64_t fold_seed,
+      Rows codes, Index label_count, Index folds, std::vector<std::pair<Rows, Rows>> splits,
+      Index resamples, bool tune_penalties)
+      : tables_(std::move(tables)),
+        codes_(std::move(codes)),
+        split_rows_(std::move(splits)),
+        options_(options) {
+    for (const auto& [train, test] : split_rows_)
+      splits_.push_back({span_of(train), span_of(test)});
+    plan_ = {seed,      fold_seed,     {span_of(codes_), label_count}, folds, splits_,
+             resamples, tune_penalties};
+  }
+
+  template <class Procedure, class... Extra>
+  auto run(const Procedure& procedure, py::handle progress, const Extra&... extra) const {
+    const Data data = view(tables_[0], tables_[1], tables_[2], tables_[3]);
+    const Options options = monitored(options_, progress);
+    const py::gil_scoped_release released;
+    return procedure(data, options, plan_, extra...);
+  }
+
+ private:
+  py::tuple tables_;
+  Rows codes_;
+  std::vector<std::pair<Rows, Rows>> split_rows_;
+  std::vector<Split> splits_;
+  Options options_;
+  Resampling plan_;
+};
+
+}  // namespace
+
+void bind_resampling(py::module_& module) {
+  py::class_<Job>(module, "Job", py::module_local())
+      .def(py::init<py::tuple, const Options&, std::uint64_t, std::uint64_t, Rows, Index, Index,
+                    std::vector<std::pair<Rows, Rows>>, Index, bool>())
+      .def("tune",
+           [](const Job& job, py::handle progress, const std::array<std::vector<double>, 2>& grid) {
+             const Tuning out = job.run(&tune, progress, grid);
+             return py::make_tuple(to_array(out.grid[0]), to_array(out.grid[1]),
+                                   to_array(out.scores), out.best[0], out.best[1]);
+           })
+      .def("cross_validate",
+           [](const Job& job, py::handle progress) {
+             const CrossValidation out = job.run(&cross_validate, progress);
+             return py::make_tuple(to_array(out.correlations), to_array(out.fold_correlations),
+                                   to_array(out.fold_regs), out.pooled);
+           })
+      .def("permutation_test",
+           [](const Job& job, py::handle progress) {
+             const PermutationTest out = job.run(&permutation_test, progress);
+             return py::make_tuple(to_array(out.statistics), to_array(out.pvalues),
+                                   to_array(out.null_statistics), to_array(out.null_correlations));
+           })
+      .def("bootstrap", [](const Job& job, py::handle progress, const py::tuple& fitted,
+                           double confidence_level) {
+        const Bootstrap out =
+            job.run(&bootstrap, progress, view_records(fitted).data, confidence_level);
+        return py::make_tuple(to_array(out.low), to_array(out.high), to_array(out.standard_error),
+                              to_array(out.oob_correlations), out.degenerate);
+      });
+}
+
+}  // namespace cancor::python

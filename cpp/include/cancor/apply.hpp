@@ -1,0 +1,40 @@
+// Applying fitted records to new rows.
+#pragma once
+
+#include <vector>
+
+#include "cancor/export.hpp"
+#include "cancor/layout.hpp"
+#include "cancor/options.hpp"
+#include "cancor/table.hpp"
+
+namespace cancor {
+
+/// Contiguous records. Their batch axes broadcast against those of the data.
+struct Records {
+  const double* data = nullptr;
+  Layout layout;
+  std::span<const Index> batch_shape;
+};
+
+/// Supplies the memory for a dense row-major array.
+class CANCOR_API ArrayOutput {
+ public:
+  virtual double* allocate(std::span<const Index> batch_shape, std::span<const Index> shape) = 0;
+
+ protected:
+  ~ArrayOutput() = default;
+};
+
+/// Scores (n, k) of side 0 (X) or 1 (Y). A row with NaN throws, or with `drop_missing` scores NaN.
+CANCOR_API void transform(const Records& records, int side, const Tables& rows,
+                          const Tables& confounds, const Options& options, ArrayOutput& output);
+
+/// Correlations (k) of the paired scores of `data`.
+CANCOR_API void score(const Records& records, const Data& data, const Options& options,
+                      ArrayOutput& output);
+
+/// Correlations (cols, k) of one side's columns with the other side's training scores.
+CANCOR_API void cross_loadings(const Records& records, int side, ArrayOutput& output);
+
+}  // namespace cancor

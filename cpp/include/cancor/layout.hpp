@@ -1,0 +1,66 @@
+// A fitted problem is one flat record of doubles; a batch is an array of records.
+#pragma once
+
+#include <algorithm>
+#include <array>
+
+#include "cancor/table.hpp"
+
+namespace cancor {
+
+/// Offsets of one side's fields. Matrices are row-major.
+struct SideLayout {
+  Index cols = 0;
+  Index rank = 0;
+  Index reg = 0;
+  Index scaled = 0;            ///< 1 if the penalty applies to standardised columns.
+  Index mean = 0;              ///< (cols)
+  Index std = 0;               ///< (cols); 0 for a constant column.
+  Index weights = 0;           ///< (cols, k)
+  Index loadings = 0;          ///< (cols, k)
+  Index coupling = 0;          ///< (k); what `cross_loadings` needs besides the above.
+  Index confound_effects = 0;  ///< (confounds, cols); regression coefficients.
+};
+
+/// Offsets of the fields of a record.
+struct Layout {
+  Layout() = default;
+
+  Layout(Index p, Index q, Index k, Index confound_count = 0, bool only_correlations = false)
+      : components(k), confounds(confound_count), correlations_only(only_correlations) {
+    const auto take = [this](Index count) { return (size += count) - count; };
+    correlations = take(k);
+    penalized_correlations = take(k);
+    ok = take(1);
+    n_samples = take(1);
+    test_samples = take(1);
+    rows_dropped = take(1);
+    spectrum = take(std::min(p, q));
+    confound_mean = take(confounds);
+    const auto side = [&](Index cols) {
+      return SideLayout{
+          cols,       take(1),        take(1),        take(1), take(cols),
+          take(cols), take(cols * k), take(cols * k), take(k), take(confounds * cols)};
+    };
+    sides = {side(p), side(q)};
+    stride = correlations_only ? k : size;
+  }
+
+  Index components = 0;
+  Index confounds = 0;
+  bool correlations_only = false;
+  Index size = 0;    ///< Doubles in a whole record.
+  Index stride = 0;  ///< Doubles that the caller stores for each problem.
+
+  Index correlations = 0;            ///< (k)
+  Index penalized_correlations = 0;  ///< (k)
+  Index ok = 0;
+  Index n_samples = 0;     ///< NaN if unknown.
+  Index test_samples = 0;  ///< n less the confounds' rank; NaN where parametric tests are invalid.
+  Index rows_dropped = 0;  ///< For NaN, or for a weight of 0.
+  Index spectrum = 0;      ///< (min(p, q)); every correlation, for the tests. 0 under ridge.
+  Index confound_mean = 0;
+  std::array<SideLayout, 2> sides{};  ///< X, then Y.
+};
+
+}  // namespace cancor

@@ -1,0 +1,73 @@
+// Tuning, held-out scores, permutation tests and the bootstrap. Each takes one problem.
+// A seed gives the same result on any number of threads.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <vector>
+
+#include "cancor/fit.hpp"
+
+namespace cancor {
+
+struct Split {
+  std::span<const Index> train;
+  std::span<const Index> test;
+};
+
+struct Resampling {
+  std::uint64_t seed = 0;  ///< For permutations and resamples.
+  std::uint64_t fold_seed = 0;
+  /// Rows that stay together in folds and resamples, or the blocks of a permutation test.
+  Labels groups{};
+  Index folds = 5;                  ///< 0 leaves out one row, or one group, at a time.
+  std::span<const Split> splits{};  ///< If given, these are the folds.
+  Index resamples = 1000;
+  bool tune_penalties =
+      false;  ///< Choose the penalties by `tune`, inside each fold or permutation.
+};
+
+struct Tuning {
+  std::array<std::vector<double>, 2> grid;
+  std::vector<double> scores;  ///< (grid[0], grid[1]); NaN where degenerate.
+  std::array<double, 2> best;
+};
+
+/// An empty list of the grid is filled to span that side's spectrum.
+CANCOR_API Tuning tune(const Data& data, const Options& options, const Resampling& plan,
+                       std::array<std::vector<double>, 2> grid = {});
+
+struct CrossValidation {
+  std::vector<double> correlations;       ///< (k)
+  std::vector<double> fold_correlations;  ///< (folds, k); NaN for a fold of under 5 rows.
+  std::vector<double> fold_regs;          ///< (folds, 2)
+  bool pooled = false;
+};
+
+CANCOR_API CrossValidation cross_validate(const Data& data, const Options& options,
+                                          const Resampling& plan);
+
+struct PermutationTest {
+  std::vector<double> statistics;         ///< (k): -ln L at each step.
+  std::vector<double> pvalues;            ///< (k), family-wise.
+  std::vector<double> null_statistics;    ///< (resamples, k)
+  std::vector<double> null_correlations;  ///< (resamples): the first penalised correlation.
+};
+
+CANCOR_API PermutationTest permutation_test(const Data& data, const Options& options,
+                                            const Resampling& plan);
+
+struct Bootstrap {
+  /// Each lists X's weights (p, k), X's loadings, Y's weights (q, k) and Y's loadings.
+  std::vector<double> low;
+  std::vector<double> high;
+  std::vector<double> standard_error;
+  std::vector<double> oob_correlations;  ///< (resamples, k); NaN for a degenerate resample.
+  Index degenerate = 0;
+};
+
+/// Resamples are matched to `fitted`, the record of `data` under the same options.
+CANCOR_API Bootstrap bootstrap(const Data& data, const Options& options, const Resampling& plan,
+                               const double* fitted, double confidence_level);
+
+}  // namespace cancor

@@ -1,0 +1,248 @@
+#include "data/load.hpp"
+
+#include "cancor/error.hpp"
+#include "runtime/message.hpp"
+
+namespace cancor {
+namespace {
+
+template <class Function>
+auto with_type(Type type, const Function& function) {
+  switch (type) {  // clang-format off
+    case Type::f32: return function(std::type_identity<float>{});
+    case Type::f16: return function(std::type_identity<Eigen::half>{});
+    case Type::extended: return function(std::type_identity<long double>{});
+    case Type::i8: return function(std::type_identity<std::int8_t>{});
+    case Type::i16: return function(std::type_identity<std::int16_t>{});
+    case Type::i32: return function(std::type_identity<std::int32_t>{});
+    case Type::i64: return function(std::type_identity<std::int64_t>{});
+    case Type::u8: return function(std::type_identity<std::uint8_t>{});
+    case Type::u16: return function(std::type_identity<std::uint16_t>{});
+    case Type::u32: return function(std::type_identity<std::uint32_t>{});
+    case Type::u64: return function(std::type_identity<std::uint64_t>{});
+    default: return function(std::type_identity<double>{});
+  }  // clang-format on
+}
+
+template <class Value>
+CANCOR_INLINE double read(const char* address) {
+  Value value;
+  std::memcpy(static_cast<void*>(&value), address, sizeof(Value));
+  return static_cast<double>(value);
+}
+
+/// Converts `count` values that lie `step` bytes apart.
+template <class Value>
+void convert(const char* from, Index step, Index count, bool byte_swapped, double* out) {
+  if (byte_swapped) {
+    for (Index i = 0; i < count; ++i) {
+      std::array<char, sizeof(Value)> bytes;
+      std::reverse_copy(from + i * step, from + i * step + sizeof(Value), bytes.begin());
+      out[i] = read<Value>(bytes.data());
+    }
+  } else if (step == sizeof(Value)) {  // The same loop, in a form that the compiler vectorises.
+    for (Index i = 0; i < count; ++i) out[i] = read<Value>(from + i * sizeof(Value));
+  } else {
+    for (Index i = 0; i < count; ++i) out[i] = read<Value>(from + i * step);
+  }
+}
+
+using Converter = void (*)(const char*, Index, Index, bool, double*);
+
+Converter converter(Type type) {
+  return with_type(
+      type, []<class Value>(std::type_identity<Value>) { return Converter{&convert<Value>}; });
+}
+
+const char* address(const Table& table, Index row, Index column) {
+  return static_cast<const char*>(table.data) + row * table.row_stride + column * table.col_stride;
+}
+
+struct Request {
+  const Table& table;
+  Selection rows;
+  Index first_row;
+  Index first_col;
+  const Pack* scale;
+  const Pack* shift;
+  Block out;
+
+  Index width(Index pack) const { return std::min(lanes, table.cols - first_col - pack * lanes); }
+  const char* row(Index i) const { return address(table, rows.source(first_row + i), first_col); }
+};
+
+/// For contiguous rows.
+template <class Real, int Rows>
+CANCOR_INLINE void load_rows(const Request& request, const Block& out, Index first) {
+  std::array<const char*, Rows> rows;
+  CANCOR_UNROLL
+  for (int r = 0; r < Rows; ++r) rows[r] = request.row(first + r);
+  for (Index j = 0; j < out.packs; ++j) {
+    const Index width = request.width(j);
+    const Pack scale = request.scale[j];
+    const Pack shift = request.shift[j];
+    Pack* target = &out(first, j);
+    CANCOR_UNROLL
+    for (int r = 0; r < Rows; ++r) {
+      const Pack values = Pack::load_first<Real>(rows[r] + j * lanes * sizeof(Real), width);
+      target[r * out.row_step] = values * scale - shift;
+    }
+  }
+}
+
+template <class Real>
+void load_by_rows(const Request& original) {
+  const Table table = original.table;  // Copies, which the stores below cannot alias.
+  const Request request{table,          original.rows,  original.first_row, original.first_col,
+                        original.scale, original.shift, original.out};
+  Index i = 0;
+  for (; i + 8 <= request.out.rows; i += 8) load_rows<Real, 8>(request, request.out, i);
+  for (; i < request.out.rows; ++i) load_rows<Real, 1>(request, request.out, i);
+}
+
+/// Stores Pack `pack` of every row, given `lanes` contiguous columns that lie `step` bytes apart.
+template <class Real>
+CANCOR_INLINE void transpose_columns(const Request& request, Index pack, Index first, Index count,
+                                     const char* columns, Index step) {
+  const Index width = request.width(pack);
+  const Pack scale = request.scale[pack];
+  const Pack shift = request.shift[pack];
+  const Block out = request.out.part(first, pack, count, 1);
+  const auto transposed = [&](Index i, Index height) {
+    Square square;
+    CANCOR_UNROLL
+    for (Index c = 0; c < lanes; ++c) {
+      square.set(c, c < width
+                        ? Pack::load_first<Real>(columns + c * step + i * sizeof(Real), height)
+                        : Pack(0.0));
+    }
+    square.transpose();
+    CANCOR_UNROLL
+    for (Index r = 0; r < lanes; ++r) {
+      if (r < height) out(i + r, 0) = square[r] * scale - shift;
+    }
+  };
+  Index i = 0;
+  for (; i + lanes <= count; i += lanes) transposed(i, lanes);
+  if (i < count) transposed(i, count - i);
+}
+
+/// For contiguous columns.
+template <class Real>
+void load_by_columns(const Request& request) {
+  const Index step = request.table.col_stride;
+  for (Index j = 0; j < request.out.packs; ++j) {
+    transpose_columns<Real>(request, j, 0, request.out.rows, request.row(0) + j * lanes * step,
+                            step);
+  }
+}
+
+/// For everything else: converts runs along the nearer axis into a small buffer.
+void load_converted(const Request& request) {
+  constexpr Index run = 64;
+  const Table& table = request.table;
+  const Converter convert_run = converter(table.type);
+  const Block& out = request.out;
+  std::array<Pack, run> buffer;
+  auto* values = reinterpret_cast<double*>(buffer.data());
+  const bool down = request.rows.index == nullptr && out.rows >= lanes &&
+                    (table.cols < 32 || std::abs(table.row_stride) < std::abs(table.col_stride));
+  if (down) {
+    for (Index i = 0; i < out.rows; i += run) {
+      const Index count = std::min(run, out.rows - i);
+      for (Index j = 0; j < out.packs; ++j) {
+        for (Index c = 0; c < request.width(j); ++c) {
+          convert_run(request.row(i) + (j * lanes + c) * table.col_stride, table.row_stride, count,
+                      table.byte_swapped, values + c * run);
+        }
+        transpose_columns<double>(request, j, i, count, reinterpret_cast<const char*>(values),
+                                  run * sizeof(double));
+      }
+    }
+    return;
+  }
+  for (Index i = 0; i < out.rows; ++i) {
+    for (Index first = 0; first < out.packs; first += run) {
+      const Index packs = std::min(run, out.packs - first);
+      buffer[packs - 1] = 0.0;
+      convert_run(request.row(i) + first * lanes * table.col_stride, table.col_stride,
+                  (packs - 1) * lanes + request.width(first + packs - 1), table.byte_swapped,
+                  values);
+      for (Index j = first; j < first + packs; ++j) {
+        out(i, j) = buffer[j - first] * request.scale[j] - request.shift[j];
+      }
+    }
+  }
+}
+
+template <class Real>
+void load_real(const Request& request) {
+  const Table& table = request.table;
+  if (table.col_stride == sizeof(Real) || table.cols == 1) return load_by_rows<Real>(request);
+  if (table.row_stride == sizeof(Real) && request.rows.index == nullptr) {
+    return load_by_columns<Real>(request);
+  }
+  load_converted(request);
+}
+
+}  // namespace
+
+void load_block(const Table& table, const Selection& rows, Index first_row, Index first_pack,
+                const Pack* scale, const Pack* shift, const Block& out) {
+  const Request request{table, rows, first_row, first_pack * lanes, scale, shift, out};
+  if (table.type == Type::f64 && !table.byte_swapped) return load_real<double>(request);
+  if (table.type == Type::f32 && !table.byte_swapped) return load_real<float>(request);
+  load_converted(request);
+}
+
+void load_column(const Table& table, const Selection& rows, Index column, double* out) {
+  const Converter convert_run = converter(table.type);
+  if (rows.index == nullptr) {
+    return convert_run(address(table, 0, column), table.row_stride, rows.count, table.byte_swapped,
+                       out);
+  }
+  const bool plain = table.type == Type::f64 && !table.byte_swapped;
+  for (Index i = 0; i < rows.count; ++i) {
+    const char* from = address(table, rows.index[i], column);
+    if (plain) {
+      out[i] = read<double>(from);
+    } else {
+      convert_run(from, 0, 1, table.byte_swapped, out + i);
+    }
+  }
+}
+
+double value_at(const Table& table, Index row, Index column) {
+  double value = 0;
+  load_column(table, {1, &row}, column, &value);
+  return value;
+}
+
+double epsilon_of(const Table& table, Index column) {
+  if (table.epsilon != nullptr) return std::max(table.epsilon[column], epsilon);
+  if (table.type == Type::f16) return 0x1p-10;
+  return table.type == Type::f32 ? 0x1p-23 : epsilon;
+}
+
+bool check_row(const Table& table, const char* name, Index row, bool nan_is_error) {
+  bool finite = true;
+  for (Index column = 0; column < table.cols; ++column) {
+    const double value = value_at(table, row, column);
+    if (std::isfinite(value)) continue;
+    finite = false;
+    const bool missing = std::isnan(value);
+    if (missing && !nan_is_error) continue;
+    Error error(message(name, missing ? " has a missing value (NaN)" : " has an infinite value",
+                        " at row ", row, ", column ", column,
+                        missing
+                            ? "; fill it in, or pass missing=\"drop\" to leave out such rows"
+                            : "; correct it, or replace it with NaN and pass missing=\"drop\""));
+    error.argument = name;
+    error.row = row;
+    error.column = column;
+    throw Error(error);
+  }
+  return finite;
+}
+
+}  // namespace cancor

@@ -1,0 +1,31 @@
+// The only code that touches the caller's memory: any type, stride, alignment and byte order.
+#pragma once
+
+#include "linalg/product.hpp"
+
+namespace cancor {
+
+/// The rows of a table that take part: all of them in order, or those that `index` lists.
+struct Selection {
+  Index count = 0;
+  const Index* index = nullptr;
+
+  Index source(Index i) const { return index == nullptr ? i : index[i]; }
+};
+
+/// out = value * scale - shift, for the selected rows from `first_row` on and the columns from
+/// `first_pack` on. `scale` and `shift` start at that Pack; padding comes out as -shift.
+void load_block(const Table& table, const Selection& rows, Index first_row, Index first_pack,
+                const Pack* scale, const Pack* shift, const Block& out);
+
+void load_column(const Table& table, const Selection& rows, Index column, double* out);
+double value_at(const Table& table, Index row, Index column);
+
+/// The machine epsilon of the type in which a column was held, and at least that of double.
+double epsilon_of(const Table& table, Index column);
+
+/// Throws the error for the first infinity in a row, or else its first NaN if `nan_is_error`.
+/// Says whether the row is finite.
+bool check_row(const Table& table, const char* name, Index row, bool nan_is_error);
+
+}  // namespace cancor

@@ -1,0 +1,234 @@
+#include "data/reader.hpp"
+
+#include "cancor/error.hpp"
+#include "runtime/message.hpp"
+#include "runtime/parallel.hpp"
+
+namespace cancor {
+
+Matrix<double> initial_state(Arena& arena, const Table& table) {
+  const auto state = matrix(arena, State::count, table.cols);
+  const Pack rounding = epsilon_of(table, 0);
+  for (Index j = 0; j < state.packs(); ++j) {
+    CANCOR_UNROLL
+    for (Index row = 0; row < State::count; ++row) {
+      state.pack_row(row)[j] =
+          row == State::rounding ? rounding : Pack(row == State::scale ? 1.0 : 0.0);
+    }
+  }
+  for (Index j = 0; table.epsilon != nullptr && j < table.cols; ++j) {
+    state(State::rounding, j) = epsilon_of(table, j);
+  }
+  return state;
+}
+
+Reader::Reader(Arena& arena, const Table& values, const Rows& selected, const char* argument)
+    : table(values), rows(selected), name(argument), state(initial_state(arena, values)) {}
+
+void Reader::load(Index first_row, Index first_pack, const Block& out) const {
+  const auto row_of = [&](State::Row row) { return state.pack_row(row) + first_pack; };
+  load_block(table, rows, first_row, first_pack, row_of(State::scale), row_of(State::shift), out);
+  const bool adjusted = confound_basis.cols > 0;
+  if (!adjusted && gain == nullptr && rows.roots == nullptr) return;
+
+  const Pack* gains = gain == nullptr ? nullptr : reinterpret_cast<const Pack*>(gain) + first_pack;
+  const double* roots = rows.roots == nullptr ? nullptr : rows.roots + first_row;
+  const auto each_value = [out](Index j, const auto& function) {
+    Pack* value = &out(0, j);
+    for (Index i = 0; i < out.rows; ++i, value += out.row_step) *value = function(i, *value);
+  };
+  for (Index j = 0; j < out.packs; ++j) {
+    const Pack centre =
+        row_of(State::offset)[j] + (gains == nullptr ? 0.0 : row_of(State::drift)[j]);
+    const Pack factor = gains == nullptr || adjusted ? 1.0 : gains[j];
+    if (roots == nullptr) {
+      each_value(j, [=](Index /*row*/, Pack value) { return (value - centre) * factor; });
+    } else {
+      each_value(j, [=](Index i, Pack value) { return (value - centre) * factor * roots[i]; });
+    }
+  }
+  if (!adjusted) return;
+  multiply_block(out, confound_basis.middle_rows(first_row, out.rows),
+                 Block(confound_effects).columns(first_pack, out.packs), Update::subtract);
+  for (Index j = 0; gains != nullptr && j < out.packs; ++j) {
+    each_value(j, [factor = gains[j]](Index /*row*/, Pack value) { return value * factor; });
+  }
+}
+
+void Reader::project(Index first_row, const Matrix<double>& map, const Matrix<double>& out) const {
+  const Scratch scratch;
+  const auto buffer = matrix(scratch, out.rows, round_up(std::min(band_cols, table.cols), lanes));
+  for (Index first = 0; first < table.cols; first += band_cols) {
+    const auto block = buffer.left(std::min(band_cols, table.cols - first));
+    load(first_row, first / lanes, block);
+    multiply(out, block, map.middle_rows(first, block.cols),
+             {first == 0 ? Update::assign : Update::add});
+  }
+}
+
+Matrix<double> Reader::projected(Arena& arena, const Matrix<double>& map) const {
+  const auto out = matrix(arena, rows.count, map.cols);
+  const double work = work_of(rows.count, table.cols, 2 * map.stride + 20);
+  parallel_for(ceil_div(out.rows, block_rows), work, [&](Index task) {
+    const Index first = task * block_rows;
+    project(first, map, out.middle_rows(first, std::min(block_rows, out.rows - first)));
+  });
+  return out;
+}
+
+void Reader::guess_shift() const {
+  constexpr Index taken = 8;  // A power of two, so that whole numbers are still summed exactly.
+  constexpr Index band = 8;
+  std::array<Index, taken> index;
+  for (Index i = 0; i < taken; ++i) index[i] = rows.source((2 * i + 1) * rows.count / (2 * taken));
+  std::array<Pack, taken * band> buffer;
+  for (Index first = 0; first < state.packs(); first += band) {
+    const Block block(buffer.data(), taken, std::min(band, state.packs() - first), 1, taken);
+    Pack* shift = state.pack_row(State::shift) + first;
+    for (Index j = 0; j < block.packs; ++j) shift[j] = 0.0;
+    load_block(table, {taken, index.data()}, 0, first, state.pack_row(State::scale) + first, shift,
+               block);
+    for (Index j = 0; j < block.packs; ++j) {
+      Pack sum = 0.0;
+      for (Index i = 1; i < taken; ++i) sum += block(i, j) - block(0, j);
+      shift[j] = block(0, j) + sum * (1.0 / taken);
+    }
+  }
+}
+
+void Reader::record_pass(const double* sums, const double* squares, const double* nonzero) const {
+  const Pack share = 1 / rows.mass;
+  for (Index j = 0; j < state.packs(); ++j) {
+    state.pack_row(State::drift)[j] = Pack::load(sums + j * lanes) * share;
+    const Pack square = Pack::load(squares + j * lanes);
+    const Mask vanished = square == 0.0 && !(Pack::load(nonzero + j * lanes) == 0.0);
+    state.pack_row(State::square)[j] = select(vanished, 1e-300, square);
+  }
+}
+
+bool Reader::sound() const {
+  Mask good = true;
+  for (Index j = 0; j < state.packs(); ++j) {
+    const Pack square = state.pack_row(State::square)[j];
+    const Pack drift = state.pack_row(State::drift)[j];
+    good = good && square < 1e280 && (square > 1e-240 || square == 0.0) &&
+           abs(state.pack_row(State::shift)[j]) < 1e140 &&
+           rows.mass * drift * drift <= 0.97 * square;
+  }
+  return !any(!good);
+}
+
+void Reader::survey() const {
+  const Scratch scratch;
+  constexpr Index squares = total_count;
+  const auto totals =
+      sum_by_column(scratch, *this, total_count + 1,
+                    [&](Index first, const Block& block, const Matrix<double>& sums) {
+                      for (Index j = 0; j < block.packs; ++j) {
+                        Pack sum = 0.0;
+                        Pack size = 0.0;
+                        Pack square = 0.0;
+                        for (Index i = 0; i < block.rows; ++i) {
+                          const Pack value = block(i, j);
+                          sum += rows.roots == nullptr ? value : value * rows.roots[first + i];
+                          size += abs(value);
+                          square += value * value;
+                        }
+                        sums.pack_row(column_sums)[j] += sum;
+                        sums.pack_row(column_bits)[j] += size;
+                        sums.pack_row(squares)[j] += square;
+                      }
+                    });
+  record_pass(totals.row(column_sums), totals.row(squares), totals.row(column_bits));
+}
+
+void Reader::choose_scale() const {
+  const Scratch scratch;
+  const Reader raw(scratch, table, {{rows.count, rows.index}}, name);
+  constexpr int headroom = 44;  // Bits that keep the sum of any number of rows finite.
+  const auto sizes =
+      sum_by_column(scratch, raw, 1, [](Index, const Block& block, const Matrix<double>& sums) {
+        for (Index j = 0; j < block.packs; ++j) {
+          for (Index i = 0; i < block.rows; ++i)
+            sums.pack_row(0)[j] += abs(block(i, j)) * std::ldexp(1.0, -headroom);
+        }
+      });
+  if (!std::all_of(sizes.data, sizes.data + table.cols,
+                   [](double size) { return std::isfinite(size); })) {
+    for (Index i = 0; i < rows.count; ++i) {
+      check_row(table, name, rows.source(i), true);
+      if (i % 4096 == 0) checkpoint();
+    }
+  }
+  for (Index j = 0; j < table.cols; ++j) {
+    if (sizes(0, j) == 0) continue;
+    const int exponent = std::ilogb(sizes(0, j)) + headroom;
+    if (exponent < -960) {
+      throw Error(message("column ", j, " of ", name,
+                          " is so small that its weights would overflow; rescale it"));
+    }
+    state(State::scale, j) = std::ldexp(1.0, -std::min(exponent, 1020));
+  }
+}
+
+void Reader::settle() {
+  if (settled) return;
+  settled = true;
+  survey();
+  if (sound()) return;
+  choose_scale();
+  guess_shift();
+  survey();
+  if (sound()) return;
+  add_row(state, State::shift, 1.0, state, State::drift);
+  survey();
+}
+
+void sum_over_rows(const Matrix<double>& sums, Index rows, double work, RowsTask task) {
+  const Index blocks = ceil_div(rows, block_rows);
+  const auto wanted = std::min({work / 2e6, 1e6 / work_of(sums.rows, sums.cols), 64.0});
+  const Index chunks = std::clamp<Index>(static_cast<Index>(wanted), 1, std::max<Index>(blocks, 1));
+  const Scratch scratch;
+  Matrix<double>* parts = scratch->filled(chunks, sums);
+  for (Index chunk = 1; chunk < chunks; ++chunk)
+    parts[chunk] = zeros(scratch, sums.rows, sums.cols);
+  parallel_for(chunks, work, [&](Index chunk) {
+    for (Index block = blocks * chunk / chunks; block < blocks * (chunk + 1) / chunks; ++block) {
+      task(block * block_rows, std::min(block_rows, rows - block * block_rows), parts[chunk]);
+      if (block % 64 == 63) checkpoint();
+    }
+  });
+  for (Index chunk = 1; chunk < chunks; ++chunk) {
+    for (Index i = 0; i < sums.rows; ++i) add_row(sums, i, 1.0, parts[chunk], i);
+  }
+}
+
+Matrix<double> sum_by_column(Arena& arena, const Reader& reader, Index height, BlockTask task) {
+  const auto sums = zeros(arena, height, reader.table.cols);
+  const double work_per_column = work_of(reader.rows.count, 30 + 2 * height);
+  const Index bands = ceil_div(sums.cols, band_cols);
+  parallel_over_problems(bands, work_of(work_per_column, sums.cols), [&](Index band) {
+    const Index first_col = band * band_cols;
+    const auto part = sums.block(0, first_col, height, std::min(band_cols, sums.cols - first_col));
+    sum_over_rows(part, reader.rows.count, work_of(work_per_column, part.packs(), lanes),
+                  [&](Index first, Index count, const Matrix<double>& out) {
+                    const Scratch scratch;
+                    const Block block = panels(scratch, count, part.packs());
+                    reader.load(first, first_col / lanes, block);
+                    task(first, block, out);
+                  });
+  });
+  return sums;
+}
+
+void SideBySide::operator()(Index first_row, Index first_pack, const Block& out) const {
+  const Index boundary = first_.state.packs();
+  const Index before = std::clamp<Index>(boundary - first_pack, 0, out.packs);
+  if (before > 0) first_.load(first_row, first_pack, out.columns(0, before));
+  if (before < out.packs) {
+    second_->load(first_row, first_pack + before - boundary,
+                  out.columns(before, out.packs - before));
+  }
+}
+
+}  // namespace cancor

@@ -1,0 +1,112 @@
+// One side's rows, as every later stage sees them: scaled, shifted, weighted, free of confounds.
+#pragma once
+
+#include "data/load.hpp"
+#include "linalg/row_reduction.hpp"
+
+namespace cancor {
+
+/// The rows of a problem, with their weights.
+struct Rows : Selection {
+  const double* roots = nullptr;  ///< Square roots of the weights, the largest near 1; or null.
+  double mass = 0;                ///< The sum of the squared roots.
+  double n = 0;                   ///< The sample size that the weights stand for.
+  bool repeated = true;           ///< Whether the weights are whole numbers.
+  double unit = 1;                ///< The weight of a row whose root is 1.
+  Index dropped = 0;              ///< Rows left out for NaN, or for a weight of 0.
+};
+
+/// What is known of each column: the rows of a side's `state`. All but the first are in units of
+/// value * scale. The mean is (shift + offset + drift) / scale.
+struct State {
+  enum Row : std::uint8_t {
+    scale,     ///< A power of two that keeps squares in range.
+    shift,     ///< Near the mean; subtracted before anything is summed.
+    offset,    ///< The rest of the mean, where that was needed before the last pass.
+    drift,     ///< The mean of what the last pass loaded.
+    square,    ///< The sum of its squares; not zero unless every value was.
+    rounding,  ///< The machine epsilon of the input.
+    leftover,  ///< Rounding error from other sources, such as the removal of confounds.
+    count
+  };
+};
+
+/// A state with scale 1, the table's rounding, and zero elsewhere.
+Matrix<double> initial_state(Arena& arena, const Table& table);
+
+class Reader {
+ public:
+  Reader() = default;
+  /// Reads the values as they are.
+  Reader(Arena& arena, const Table& values, const Rows& selected, const char* argument);
+
+  void load(Index first_row, Index first_pack, const Block& out) const;
+  /// out = (rows from `first_row` on) map
+  void project(Index first_row, const Matrix<double>& map, const Matrix<double>& out) const;
+  /// All rows times `map`.
+  Matrix<double> projected(Arena& arena, const Matrix<double>& map) const;
+
+  /// Sets the shift from a few rows. A constant column then loads as exactly zero.
+  void guess_shift() const;
+  /// Takes the results of a pass over the rows, given as padded vectors.
+  void record_pass(const double* sums, const double* squares, const double* nonzero) const;
+  /// Whether the last pass was free of NaN, overflow, underflow and serious cancellation.
+  bool sound() const;
+  /// Makes passes until one is sound. Throws at a value that is not finite.
+  void settle();
+  /// A pass that fills in the drift and the squares.
+  void survey() const;
+
+  /// The same rows, centred and multiplied by `column_gain`.
+  Reader standardised(const Matrix<double>& known_state, const double* column_gain) const {
+    Reader reader = *this;
+    reader.state = known_state;
+    reader.gain = column_gain;
+    return reader;
+  }
+
+  Table table;
+  Rows rows;
+  const char* name = "";
+  Matrix<double> state;
+  bool settled = false;
+  const double* gain = nullptr;
+  Matrix<double> confound_basis;    ///< (rows, r), orthonormal; absent when r is 0.
+  Matrix<double> confound_effects;  ///< (r, cols)
+
+ private:
+  void choose_scale() const;
+};
+
+/// The columns that a pass handles at once.
+inline constexpr Index band_cols = 192;
+inline constexpr Index block_rows = 128;
+
+using RowsTask = FunctionRef<void(Index first_row, Index count, const Matrix<double>& sums)>;
+
+/// Adds to `sums` whatever `task` adds for each block of rows, in an order fixed by the shape.
+void sum_over_rows(const Matrix<double>& sums, Index rows, double work, RowsTask task);
+
+using BlockTask =
+    FunctionRef<void(Index first_row, const Block& block, const Matrix<double>& sums)>;
+
+/// As `sum_over_rows`, for sums (height, cols) in which each column needs only its own values.
+Matrix<double> sum_by_column(Arena& arena, const Reader& reader, Index height, BlockTask task);
+
+/// Loads two readers side by side; the second may be null.
+class SideBySide {
+ public:
+  SideBySide(const Reader& first, const Reader* second) : first_(first), second_(second) {}
+  void operator()(Index first_row, Index first_pack, const Block& out) const;
+  RowStream stream() const {
+    return {first_.rows.count,
+            {first_.table.cols, second_ == nullptr ? 0 : second_->table.cols},
+            *this};
+  }
+
+ private:
+  const Reader& first_;
+  const Reader* second_;
+};
+
+}  // namespace cancor

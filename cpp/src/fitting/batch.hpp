@@ -1,0 +1,58 @@
+// Many problems: over threads, and where they are small, over SIMD lanes too.
+#pragma once
+
+#include <string>
+
+#include "fitting/routes.hpp"
+
+namespace cancor {
+
+/// The widest side that gains from being solved in lanes.
+inline constexpr Index widest_in_lanes = 40;
+
+/// A problem as a batch hands it over: rows to be read, or sums that are already known.
+struct Opened {
+  Problem* problem = nullptr;
+  const Measured* measured = nullptr;
+};
+
+inline Opened open_sample(Arena& arena, const Sample& sample, const Options& options) {
+  return {new (arena.take<Problem>(1)) Problem(open_problem(arena, sample, options.drop_missing))};
+}
+
+struct Batch {
+  Index count;
+  double rows;  ///< Of a typical problem; 0 where sums are given.
+  const Options& options;
+  const Layout& layout;
+  double* records;
+  FunctionRef<Opened(Arena&, Index)> open;
+  FunctionRef<std::string(Index)> label;  ///< What to put before the error of a problem.
+
+  void solve_all() const;
+  void solve_one(Index problem) const;
+
+ private:
+  void solve_group(Index first) const;
+  void guarded(Index problem, FunctionRef<void(Arena&, double*)> solver) const;
+};
+
+/// The same matrix of `lanes` problems, in lane form.
+template <class Getter>
+Matrix<Pack> gather_each(Arena& arena, const Getter& get) {
+  LaneSources sources;
+  for (Index l = 0; l < lanes; ++l) sources[l] = get(l);
+  return gather(arena, sources);
+}
+
+template <class Getter>
+Facts<Pack> gather_facts(Arena& arena, const Getter& get) {
+  constexpr Index size = sizeof(Facts<double>) / sizeof(double);
+  const auto values = gather_each(arena, [&](Index l) {
+    const Facts<double>& facts = get(l);
+    return Matrix<double>{const_cast<double*>(&facts.mass), 1, size, size};
+  });
+  return *reinterpret_cast<const Facts<Pack>*>(values.data);
+}
+
+}  // namespace cancor

@@ -1,0 +1,89 @@
+// The entry points that fit rows: fit, fit_groups and Prepared.
+#include "cancor/fit.hpp"
+
+#include "data/groups.hpp"
+#include "fitting/bank.hpp"
+#include "runtime/message.hpp"
+#include "runtime/parallel.hpp"
+
+namespace cancor {
+namespace {
+
+Layout layout_for(const Data& data, const Options& options, Index rows) {
+  const Index k = checked_components(options, data.x.cols, data.y.cols, static_cast<double>(rows));
+  return {data.x.cols, data.y.cols, k, data.confounds.cols, options.correlations_only};
+}
+
+void fit_batch(const Data& data, const Options& options, const Bank* prepared, Output& output) {
+  check_shapes(data);
+  const Layout layout = layout_for(data, options, data.x.rows);
+  const Broadcast shape(data);
+  double* records = output.allocate(shape.shape(), layout);
+  const Call call(options.execution);
+  const auto open = [&](Arena& arena, Index problem) {
+    return open_sample(arena, shape.at(data, problem), options);
+  };
+  const auto label = [&](Index problem) { return shape.label(problem); };
+  const Batch batch{shape.count(), static_cast<double>(data.x.rows), options, layout, records, open,
+                    label};
+  if (!sharing_pays(data, shape, options, prepared != nullptr)) return batch.solve_all();
+  solve_shared(data, shape, prepared, batch);
+}
+
+}  // namespace
+
+void fit(const Data& data, const Options& options, Output& output) {
+  fit_batch(data, options, nullptr, output);
+}
+
+void fit_groups(const Data& data, const Labels& groups, const Options& options, Output& output) {
+  const Sample whole = single_sample(data, "fit_groups");
+  const Scratch scratch;
+  const Groups members(scratch, groups, whole.rows, data.x.rows, "groups");
+  Index largest = groups.count == 0 ? std::max(data.x.cols, data.y.cols) + 1 : 2;
+  for (Index g = 0; g < groups.count; ++g) largest = std::max(largest, members[g].count);
+  const Layout layout = layout_for(data, options, largest);
+  double* records = output.allocate({&groups.count, 1}, layout);
+  const Call call(options.execution);
+  const auto open = [&](Arena& arena, Index group) {
+    Sample sample = whole;
+    sample.rows = members[group];
+    return open_sample(arena, sample, options);
+  };
+  const auto label = [](Index group) { return message("problem ", group, ": "); };
+  const double typical = work_of(data.x.rows) / work_of(std::max<Index>(groups.count, 1));
+  Batch{groups.count, typical, options, layout, records, open, label}.solve_all();
+}
+
+struct Prepared::State {
+  std::vector<Index> batch_shape;
+  std::vector<Index> batch_strides;
+  Tables tables;
+  Ridge ridge;
+  Arena arena;
+  Bank bank;
+};
+
+Prepared::Prepared(const Tables& y, const Ridge& ridge, const Execution& execution) {
+  check_ridge(ridge);
+  if (y.cols == 0) throw Error("Y has no columns; it needs at least one");
+  require_two_rows(static_cast<double>(y.rows));
+  const auto state = std::make_shared<State>();
+  state->batch_shape.assign(y.batch_shape.begin(), y.batch_shape.end());
+  state->batch_strides.assign(y.batch_strides.begin(), y.batch_strides.end());
+  state->tables = {static_cast<const Table&>(y), state->batch_shape, state->batch_strides};
+  state->ridge = ridge;
+  Broadcast shape;
+  shape.include(y.batch_shape, "Y");
+  const Call call(execution);
+  state->bank = Bank(state->arena, state->tables, 0, shape.count(), ridge);
+  state_ = state;
+}
+
+void Prepared::fit(Data data, Options options, Output& output) const {
+  data.y = state_->tables;
+  options.y = state_->ridge;
+  fit_batch(data, options, &state_->bank, output);
+}
+
+}  // namespace cancor

@@ -1,0 +1,116 @@
+#include "fitting/problem.hpp"
+
+#include "cancor/error.hpp"
+#include "fitting/side.hpp"
+#include "linalg/cholesky.hpp"
+#include "runtime/message.hpp"
+
+namespace cancor {
+namespace {
+
+double mean_of(const Matrix<double>& state, Index j) {
+  return state(State::shift, j) + (state(State::offset, j) + state(State::drift, j));
+}
+
+/// Makes `reader` load its residuals, and notes the rounding error that they inherit.
+void regress_out(Arena& arena, Reader& reader, const Matrix<double>& basis,
+                 const Matrix<double>& to_basis, const double* confound_noise) {
+  reader.settle();
+  const Matrix<double>& state = reader.state;
+  const Index cols = reader.table.cols;
+  const double* ones = arena.filled(round_up(cols, lanes), 1.0);
+  const auto effects = sum_by_column(
+      arena, reader.standardised(state, ones), basis.cols,
+      [&](Index first, const Block& block, const Matrix<double>& sums) {
+        multiply_block(sums, transposed(basis.middle_rows(first, block.rows)), block, Update::add);
+      });
+  const Scratch scratch(arena);
+  const auto coefficients = cross_product(scratch, to_basis, effects);
+  for (Index j = 0; j < cols; ++j) {
+    double error = (arithmetic_noise + state(State::rounding, j)) * sqrt(state(State::square, j));
+    for (Index c = 0; c < coefficients.rows; ++c)
+      error += abs(coefficients(c, j)) * confound_noise[c];
+    state(State::leftover, j) = error / sqrt(reader.rows.mass);
+    state(State::offset, j) = state(State::drift, j);
+  }
+  reader.confound_basis = basis;
+  reader.confound_effects = effects;
+  if (is_wide(reader)) reader.survey();
+}
+
+void remove_confounds(Arena& arena, Problem& problem, const Table& table) {
+  Reader reader(arena, table, problem.sides[0].rows, "confounds");
+  reader.guess_shift();
+  if (is_wide(reader)) {
+    throw DegenerateError(message("confounds has ", table.cols, " columns but there are only ",
+                                  reader.rows.count,
+                                  " rows, so nothing is left to correlate; use fewer confounds"));
+  }
+  const auto [side, scores] =
+      factorise(arena, examine(arena, reader, problem.facts, {}), Solver::automatic);
+  // A second round of whitening makes the basis orthonormal to rounding.
+  const auto polish = cholesky(arena, cross_product(arena, scores, scores), 0.25).inverse;
+  const auto basis = product(arena, scores, transposed_copy(arena, polish));
+  const auto to_basis = product(arena, polish, side.to_weights);
+  problem.confounds = arena.filled(1, Confounds{standardised(reader, side.columns), to_basis});
+  problem.facts.dimension -= side.rank;
+  problem.facts.test_samples -= side.rank;
+  if (side.rank == 0) return;
+  for (Reader& values : problem.sides)
+    regress_out(arena, values, basis, to_basis, side.columns.noise);
+}
+
+}  // namespace
+
+Problem open_problem(Arena& arena, const Sample& sample, bool drop_missing) {
+  const Rows rows = select_rows(arena, sample, drop_missing);
+  require_two_rows(static_cast<double>(rows.count));
+  Problem problem{{Reader(arena, sample.sides[0], rows, side_names[0]),
+                   Reader(arena, sample.sides[1], rows, side_names[1])},
+                  facts_of(rows)};
+  for (const Reader& reader : problem.sides) reader.guess_shift();
+  if (sample.confounds.cols > 0) remove_confounds(arena, problem, sample.confounds);
+  return problem;
+}
+
+std::array<Reader, 2> read_like(Arena& arena, const Problem& problem, const Rows& rows) {
+  std::array<Reader, 2> readers = problem.sides;
+  Matrix<double> basis;
+  if (readers[0].confound_basis.cols > 0) {
+    Reader confounds = problem.confounds->reader;
+    confounds.rows = rows;
+    basis = confounds.projected(arena, transposed_copy(arena, problem.confounds->to_basis));
+  }
+  for (Reader& reader : readers) {
+    reader.rows = rows;
+    reader.confound_basis = basis;
+  }
+  return readers;
+}
+
+void write_confounds(const Problem& problem, const Layout& layout, double* record) {
+  if (problem.confounds == nullptr || layout.correlations_only) return;
+  const Reader& confounds = problem.confounds->reader;
+  for (Index c = 0; c < layout.confounds; ++c) {
+    record[layout.confound_mean + c] =
+        mean_of(confounds.state, c) / confounds.state(State::scale, c);
+  }
+  for (const int s : {0, 1}) {
+    const Reader& reader = problem.sides[s];
+    const Index cols = reader.table.cols;
+    const Scratch scratch;
+    const auto effects = zeros(scratch, layout.confounds, cols);
+    if (reader.confound_basis.cols > 0) {
+      multiply(effects, transposed(problem.confounds->to_basis), reader.confound_effects);
+    }
+    for (Index c = 0; c < layout.confounds; ++c) {
+      for (Index j = 0; j < cols; ++j) {
+        record[layout.sides[s].confound_effects + c * cols + j] =
+            effects(c, j) * confounds.gain[c] * confounds.state(State::scale, c) /
+            reader.state(State::scale, j);
+      }
+    }
+  }
+}
+
+}  // namespace cancor

@@ -1,0 +1,61 @@
+// The routes from a summary of the rows to a record, and the choice between them.
+#pragma once
+
+#include "fitting/problem.hpp"
+#include "stages/axes.hpp"
+#include "stages/covariances.hpp"
+
+namespace cancor {
+
+inline const Ridge& ridge_of(const Options& options, int side) {
+  return side == 0 ? options.x : options.y;
+}
+
+/// A narrow problem after its first pass. `problem` is null where there are no rows to go back to.
+struct Measured {
+  Covariances<double> sums;
+  const Problem* problem;
+};
+
+/// Measures the problem and sets its penalties.
+Measured measure_problem(Arena& arena, Problem& problem, const Options& options);
+
+/// The Cholesky route, which solves the generalised eigenproblem, for correlated sums. `sources`
+/// holds the problem in each lane. Returns the problems for which it cannot show its accuracy.
+template <class T>
+MaskOf<T> solve_by_cholesky(Arena& arena, const Covariances<T>& sums,
+                            const std::array<Columns<T>, 2>& columns,
+                            std::span<const Measured* const> sources, const Options& options,
+                            const Layout& layout, T* record);
+
+/// Both sides' axes, and the product of X's basis with Y's: all that any penalty needs.
+struct Decomposition {
+  std::array<Axes, 2> axes;
+  Matrix<double> overlap;
+
+  /// K for a pair of penalties.
+  Matrix<double> penalised(Arena& arena, const std::array<double, 2>& regs) const;
+};
+
+/// From a factor F of [Z_x Z_y], whose sides are padded to whole Packs, with F_x triangular.
+Decomposition decompose_factor(Arena& arena, const Matrix<double>& factor,
+                               const std::array<Columns<double>, 2>& columns,
+                               std::array<bool, 2> scaled);
+
+/// Of a problem of any shape: by eigenvectors if they resolve it within `limit`, else by QR.
+Decomposition decompose(Arena& arena, Problem& problem, std::array<bool, 2> scaled, double limit);
+
+void solve_decomposed(Arena& arena, const Decomposition& decomposition, const Facts<double>& facts,
+                      const Layout& layout, double* record);
+
+/// Whether each side's penalty is in the units of Z; an absent penalty may as well be.
+std::array<bool, 2> scaled_sides(const Options& options);
+
+void solve_measured(Arena& arena, const Measured& measured, const Options& options,
+                    const Layout& layout, double* record);
+
+/// Solves a problem of any shape. `record` has room for `layout.size` values.
+void solve(Arena& arena, Problem& problem, const Options& options, const Layout& layout,
+           double* record);
+
+}  // namespace cancor

@@ -1,0 +1,137 @@
+#include "linalg/bisection.hpp"
+
+#include <random>
+
+#include "runtime/parallel.hpp"
+
+namespace cancor {
+namespace {
+
+constexpr Index group = 4;  // Packs of independent recurrences, which hide a division's latency.
+using Points = std::array<Pack, group>;
+
+/// How many eigenvalues exceed each point: the positive pivots of T - point I.
+Points count_above(const Tridiagonal<double>& form, const Points& points) {
+  Points pivots;
+  Points counts;
+  pivots.fill(1.0);
+  counts.fill(0.0);
+  for (Index i = 0; i < form.size; ++i) {
+    // The floor keeps 0/0 away; a zero pivot gives an infinite one, which is harmless.
+    const Pack square = i == 0 ? 0.0 : max(form.coupling[i - 1] * form.coupling[i - 1], 1e-290);
+    CANCOR_UNROLL
+    for (Index g = 0; g < group; ++g) {
+      pivots[g] = (form.diagonal[i] - points[g]) - square / pivots[g];
+      counts[g] += indicator(pivots[g] >= 0.0);
+    }
+  }
+  return counts;
+}
+
+/// Finds values [first, first + count). Spare lanes cut each interval at more points than one.
+void bisect(const Tridiagonal<double>& form, double bound, Index first, Index count,
+            double* values) {
+  constexpr Index slots = group * lanes;
+  const Index cuts = slots / count;
+  std::array<double, slots> low;
+  low.fill(-bound);
+  double width = 2 * bound;
+  while (width > epsilon * bound) {
+    width /= static_cast<double>(cuts + 1);
+    Points points;
+    points.fill(0.0);
+    auto* point = reinterpret_cast<double*>(points.data());
+    for (Index v = 0; v < count; ++v) {
+      for (Index c = 0; c < cuts; ++c)
+        point[v * cuts + c] = low[v] + width * static_cast<double>(c + 1);
+    }
+    const Points counts = count_above(form, points);
+    const auto* above = reinterpret_cast<const double*>(counts.data());
+    for (Index v = 0; v < count; ++v) {
+      for (Index slot = v * cuts; slot < (v + 1) * cuts; ++slot) {
+        if (above[slot] > static_cast<double>(first + v)) low[v] = point[slot];
+      }
+    }
+  }
+  for (Index v = 0; v < count; ++v) values[first + v] = low[v] + width / 2;
+}
+
+/// x = (T - value I)^-1 x, by elimination with row exchanges. `u` has three rows of room.
+void solve_shifted(const Tridiagonal<double>& form, double value, double smallest_pivot,
+                   const Matrix<double>& u, double* x) {
+  const Index size = form.size;
+  std::array<double, 3> row{form.diagonal[0] - value, form.coupling[0], 0};
+  for (Index i = 0; i < size; ++i) {
+    std::array<double, 3> next{};
+    if (i + 1 < size) next = {form.coupling[i], form.diagonal[i + 1] - value, form.coupling[i + 1]};
+    if (abs(next[0]) > abs(row[0])) {
+      std::swap(row, next);
+      std::swap(x[i], x[i + 1]);
+    }
+    u(0, i) = 1 / (abs(row[0]) < smallest_pivot ? smallest_pivot : row[0]);
+    u(1, i) = row[1];
+    u(2, i) = row[2];
+    const double factor = next[0] * u(0, i);
+    if (i + 1 < size) x[i + 1] -= factor * x[i];
+    row = {next[1] - factor * row[1], next[2] - factor * row[2], 0};
+  }
+  double after = 0;
+  double after_next = 0;
+  for (Index i = size - 1; i >= 0; --i) {
+    x[i] = (x[i] - u(2, i) * after_next - u(1, i) * after) * u(0, i);
+    after_next = after;
+    after = x[i];
+  }
+}
+
+double residual_norm(const Tridiagonal<double>& form, double value, const double* x) {
+  double square = 0;
+  for (Index i = 0; i < form.size; ++i) {
+    double entry = (form.diagonal[i] - value) * x[i];
+    if (i > 0) entry += form.coupling[i - 1] * x[i - 1];
+    if (i + 1 < form.size) entry += form.coupling[i] * x[i + 1];
+    square += entry * entry;
+  }
+  return sqrt(square);
+}
+
+}  // namespace
+
+bool solve_by_bisection(const Tridiagonal<double>& form, Index value_count,
+                        const Eigenpairs<double>& out) {
+  const Index size = form.size;
+  double bound = 0;  // Gershgorin's.
+  for (Index i = 0; i < size; ++i) {
+    const double before = i == 0 ? 0 : abs(form.coupling[i - 1]);
+    bound = max(bound, before + abs(form.diagonal[i]) + abs(form.coupling[i]));
+  }
+  if (!(bound > 1e-100)) return false;
+  constexpr Index share = group * lanes;
+  parallel_for(ceil_div(value_count, share), work_of(1000, size, value_count), [&](Index task) {
+    bisect(form, 1.01 * bound, task * share, std::min(share, value_count - task * share),
+           out.values);
+  });
+
+  // Inverse iteration, each vector kept orthogonal to all those before it.
+  const Scratch scratch;
+  const auto found = matrix(scratch, out.vectors.cols, size);
+  const auto workspace = matrix(scratch, 3, size);
+  std::minstd_rand generator;  // NOLINT(bugprone-random-generator-seed): results must repeat.
+  for (Index c = 0; c < found.rows; ++c) {
+    double* x = found.row(c);
+    for (Index i = 0; i < size; ++i) x[i] = static_cast<double>(generator()) * 0x1p-30 - 1;
+    for (int step = 0;; ++step) {
+      if (step == 5) return false;
+      solve_shifted(form, out.values[c], epsilon * bound, workspace, x);
+      for (int pass = 0; pass < (step == 0 ? 1 : 2); ++pass) {
+        for (Index k = 0; k < c; ++k) add_row(found, c, -dot(x, found.row(k), size), found, k);
+      }
+      scale_row(found, c, 1 / sqrt(dot(x, x, size)));
+      if (step > 0 && residual_norm(form, out.values[c], x) <= 16 * epsilon * bound) break;
+    }
+  }
+  transpose(found, out.vectors);
+  return true;
+}
+
+}  // namespace cancor

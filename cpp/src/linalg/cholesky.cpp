@@ -1,0 +1,80 @@
+#include "linalg/cholesky.hpp"
+
+#include "linalg/product.hpp"
+
+namespace cancor {
+namespace {
+
+/// Gaussian elimination on [a | I], row by row, which leaves [upper | inverse].
+template <class T>
+void eliminate(const Matrix<T>& upper, const Matrix<T>& inverse, double threshold) {
+  constexpr Index width = per_pack<T>;
+  const Index packs = upper.packs();
+  const Pack positions = in_lanes<T> ? Pack(0.0) : Pack::positions();
+  for (Index i = 0; i < upper.rows; ++i) {
+    const Index diagonal = i / width;
+    const Pack here = static_cast<double>(i % width);
+    Pack* u = upper.pack_row(i);
+    Pack* w = inverse.pack_row(i);
+    const auto reduced = [&](const Matrix<T>& m, Index pack, Index first_row, Pack start) {
+      for (Index k = first_row; k < i; ++k) start -= upper(k, i) * m.pack_row(k)[pack];
+      return start;
+    };
+    for (Index j = diagonal; j < packs; ++j) u[j] = reduced(upper, j, 0, u[j]);
+    const Pack scale = inverse_root(upper(i, i), threshold);
+    for (Index j = 0; j < diagonal; ++j) {
+      w[j] = reduced(inverse, j, j * width, 0.0) * scale;
+      u[j] = 0.0;
+    }
+    w[diagonal] =
+        reduced(inverse, diagonal, diagonal * width, indicator(positions == here)) * scale;
+    u[diagonal] = select(positions >= here, u[diagonal] * scale, 0.0);
+    for (Index j = diagonal + 1; j < packs; ++j) {
+      u[j] *= scale;
+      w[j] = 0.0;
+    }
+  }
+}
+
+/// Halves the matrix until it is small, so that nearly all the work is in products.
+template <class T>
+void factorise(const Matrix<T>& upper, const Matrix<T>& inverse, double threshold) {
+  const Index size = upper.rows;
+  if (size <= (in_lanes<T> ? 10 : 20)) return eliminate(upper, inverse, threshold);
+  const Index head = round_up(size / 2 - per_pack<T> / 2, per_pack<T>);
+  const Index tail = size - head;
+  const auto w11 = inverse.block(0, 0, head, head);
+  const auto w22 = inverse.block(head, head, tail, tail);
+  const auto u12 = upper.block(0, head, head, tail);
+  const auto u22 = upper.block(head, head, tail, tail);
+  factorise(upper.block(0, 0, head, head), w11, threshold);
+  {
+    const Scratch scratch;
+    multiply(u12, w11, copied(scratch, u12), {.left = Part::lower});
+  }
+  multiply(u22, transposed(u12), u12, {.update = Update::subtract, .result = Part::upper});
+  factorise(u22, w22, threshold);
+
+  // w21 = -w22 u12' w11
+  const Scratch scratch;
+  const auto w21 = inverse.block(head, 0, tail, head);
+  fill_zero(w21);
+  multiply(w21, w22, cross_product(scratch, u12, w11, {.right = Part::lower}),
+           {.update = Update::subtract, .left = Part::lower});
+  fill_zero(upper.block(head, 0, tail, head));
+  fill_zero(inverse.block(0, head, head, tail));
+}
+
+}  // namespace
+
+template <class T>
+Cholesky<T> cholesky(Arena& arena, const Matrix<T>& a, double threshold) {
+  const Cholesky<T> factors{a, matrix<T>(arena, a.rows, a.rows)};
+  factorise(factors.upper, factors.inverse, threshold);
+  return factors;
+}
+
+template Cholesky<double> cholesky(Arena&, const Matrix<double>&, double);
+template Cholesky<Pack> cholesky(Arena&, const Matrix<Pack>&, double);
+
+}  // namespace cancor

@@ -1,0 +1,19 @@
+#pragma once
+
+#include "linalg/matrix.hpp"
+
+namespace cancor {
+
+/// a = upper' upper, and inverse = upper^-T (lower triangular), so that inverse a inverse' = I.
+/// A column whose pivot is not above the threshold is skipped: its row is zero in both.
+template <class T>
+struct Cholesky {
+  Matrix<T> upper;
+  Matrix<T> inverse;
+};
+
+/// Factorises the symmetric matrix `a` in place; it becomes `upper`.
+template <class T>
+Cholesky<T> cholesky(Arena& arena, const Matrix<T>& a, double threshold);
+
+}  // namespace cancor

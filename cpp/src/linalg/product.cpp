@@ -1,0 +1,173 @@
+#include "linalg/product.hpp"
+
+#include <utility>
+
+#include "runtime/parallel.hpp"
+
+namespace cancor {
+namespace {
+
+constexpr Index tile_rows = many_registers ? 8 : 4;
+constexpr Index tile_packs = many_registers || lanes > 2 ? 3 : 2;
+
+/// Rows x Packs sums stay in registers for the whole inner dimension.
+template <class T, int Rows, int Packs>
+void tile(const Block& c, const Factor<T>& a, const Block& b, Update update) {
+  // Too few sums cannot hide the latency of an addition: keep two sets, for even and odd terms.
+  constexpr int sets = Rows * Packs <= 5 ? 2 : 1;
+  std::array<std::array<std::array<Pack, Packs>, Rows>, sets> sums;
+  CANCOR_UNROLL
+  for (int s = 0; s < sets; ++s) {
+    CANCOR_UNROLL
+    for (int i = 0; i < Rows; ++i) {
+      CANCOR_UNROLL
+      for (int j = 0; j < Packs; ++j) sums[s][i][j] = 0.0;
+    }
+  }
+  const Index a_row = a.row_step;
+  const Index a_depth = a.depth_step;
+  const Index b_depth = b.row_step;
+  const Index b_pack = b.pack_step;
+  const T* left = a.data;
+  const Pack* right = b.data;
+  for (Index remaining = a.depth; remaining > 0; remaining -= sets) {
+    CANCOR_UNROLL
+    for (int s = 0; s < sets; ++s) {
+      if (s > 0 && s >= remaining) break;
+      std::array<Pack, Packs> row;
+      CANCOR_UNROLL
+      for (int j = 0; j < Packs; ++j) row[j] = right[j * b_pack];
+      CANCOR_UNROLL
+      for (int i = 0; i < Rows; ++i) {
+        const Pack factor = left[i * a_row];
+        CANCOR_UNROLL
+        for (int j = 0; j < Packs; ++j) sums[s][i][j] += factor * row[j];
+      }
+      left += a_depth;
+      right += b_depth;
+    }
+  }
+  const Block out = c;
+  const Pack sign = update == Update::subtract ? -1.0 : 1.0;
+  CANCOR_UNROLL
+  for (int i = 0; i < Rows; ++i) {
+    CANCOR_UNROLL
+    for (int j = 0; j < Packs; ++j) {
+      const Pack sum = sets == 1 ? sums[0][i][j] : sums[0][i][j] + sums[sets - 1][i][j];
+      out(i, j) = update == Update::assign ? sum : out(i, j) + sign * sum;
+    }
+  }
+}
+
+template <class T, std::size_t... I>
+constexpr auto tile_table(std::index_sequence<I...> /*unused*/) {
+  return std::array{&tile<T, I / tile_packs + 1, I % tile_packs + 1>...};
+}
+
+template <class T>
+constexpr auto tiles = tile_table<T>(std::make_index_sequence<tile_rows * tile_packs>());
+
+/// Where a block lies in the whole product, which decides the zeros that it may skip.
+struct Origin {
+  Index row = 0;
+  Index col = 0;
+  Index depth = 0;
+};
+
+struct Range {
+  Index begin;
+  Index end;
+};
+
+/// The terms of the inner sum that are not known to be zero, for a rectangle of the result.
+CANCOR_INLINE Range nonzero_terms(const Form& form, Range terms, Range rows, Range cols) {
+  if (form.left == Part::lower) terms.end = std::min(terms.end, rows.end);
+  if (form.left == Part::upper) terms.begin = std::max(terms.begin, rows.begin);
+  if (form.right == Part::lower) terms.begin = std::max(terms.begin, cols.begin);
+  if (form.right == Part::upper) terms.end = std::min(terms.end, cols.end);
+  return {std::min(terms.begin, terms.end), terms.end};
+}
+
+template <class T>
+CANCOR_INLINE void multiply_tiles(const Block& c, const Factor<T>& a, const Block& b,
+                                  const Form& form, Origin origin) {
+  constexpr Index width = per_pack<T>;
+  for (Index i = 0; i < c.rows; i += tile_rows) {
+    const Index height = std::min(tile_rows, c.rows - i);
+    const Range rows{origin.row + i, origin.row + i + height};
+    Range packs{0, c.packs};
+    if (form.result == Part::lower) {
+      packs.end = std::min(c.packs, ceil_div(rows.end, width) - origin.col / width);
+    } else if (form.result == Part::upper) {
+      packs.begin = std::max<Index>(0, rows.begin / width - origin.col / width);
+    }
+    for (Index j = packs.begin, count = 0; j < packs.end; j += count) {
+      // Split a remainder of tile_packs + 1 evenly: tiles of one Pack are the least efficient.
+      count = packs.end - j == tile_packs + 1 ? 2 : std::min(tile_packs, packs.end - j);
+      const Range terms = nonzero_terms(form, {origin.depth, origin.depth + a.depth}, rows,
+                                        {origin.col + j * width, origin.col + (j + count) * width});
+      const Index skip = std::max<Index>(terms.begin - origin.depth, 0);
+      const Factor<T> left(a.data + i * a.row_step + skip * a.depth_step, terms.end - terms.begin,
+                           a.row_step, a.depth_step);
+      tiles<T>[(height - 1) * tile_packs + count - 1](
+          c.part(i, j, height, count), left, b.part(skip, j, left.depth, count), form.update);
+    }
+  }
+}
+
+/// Each task owns a rectangle of c, and copies its share of b into panels that fit the L2 cache.
+void multiply_large(const Matrix<double>& c, const Factor<double>& a, const Matrix<double>& b,
+                    const Form& form) {
+  constexpr Index depth_step = 256;
+  constexpr Index most_cols = 192;
+  const Index across = ceil_div(c.cols, most_cols);
+  const Index width = round_up(ceil_div(c.cols, across), lanes * tile_packs);
+  const Index down = std::max(ceil_div(c.rows, 256), std::min(ceil_div(c.rows, 32), 8 / across));
+  const Index height = round_up(ceil_div(c.rows, down), std::max(tile_rows, lanes));
+  parallel_for(across * down, work_of(2, c.rows, b.stride, a.depth), [&](Index task) {
+    const Range rows{task / across * height, std::min(c.rows, (task / across + 1) * height)};
+    const Range cols{task % across * width, std::min(c.cols, (task % across + 1) * width)};
+    if (rows.begin >= rows.end || cols.begin >= cols.end) return;
+    if (form.result == Part::lower && cols.begin >= rows.end) return;
+    if (form.result == Part::upper && cols.end <= rows.begin) return;
+    const Block out = c.block(rows.begin, cols.begin, rows.end - rows.begin, cols.end - cols.begin);
+    const Scratch scratch;
+    const Block packed = panels(scratch, std::min(depth_step, a.depth), out.packs);
+    const Range terms = nonzero_terms(form, {0, a.depth}, rows, cols);
+    Form step = form;
+    for (Index k = terms.begin; k == terms.begin || k < terms.end; k += depth_step) {
+      const Index depth = std::min(depth_step, terms.end - k);
+      for (Index r = 0; r < depth; ++r) {
+        const Pack* row = b.pack_row(k + r) + cols.begin / lanes;
+        for (Index j = 0; j < out.packs; ++j) packed(r, j) = row[j];
+      }
+      const Factor<double> left(a.data + rows.begin * a.row_step + k * a.depth_step, depth,
+                                a.row_step, a.depth_step);
+      multiply_tiles(out, left, packed, step, {rows.begin, cols.begin, k});
+      if (step.update == Update::assign) step.update = Update::add;
+    }
+  });
+}
+
+}  // namespace
+
+template <class T>
+void multiply(const Matrix<T>& c, const std::type_identity_t<Factor<T>>& a, const Matrix<T>& b,
+              Form form) {
+  if constexpr (!in_lanes<T>) {
+    const bool cached = a.depth * b.stride <= 40'000;
+    if (work_of(2, c.rows, c.packs() * lanes, a.depth) > (cached ? parallel_threshold : 1e6)) {
+      return multiply_large(c, a, b, form);
+    }
+  }
+  multiply_tiles<T>(c, a, b, form, {});
+}
+
+void multiply_block(const Block& c, const Factor<double>& a, const Block& b, Update update) {
+  multiply_tiles(c, a, b, {update}, {});
+}
+
+template void multiply(const Matrix<double>&, const Factor<double>&, const Matrix<double>&, Form);
+template void multiply(const Matrix<Pack>&, const Factor<Pack>&, const Matrix<Pack>&, Form);
+
+}  // namespace cancor

@@ -1,0 +1,43 @@
+// Reduces a stream of rows to a square summary, in one pass and bounded memory.
+// Work is divided by the shape alone, so any number of threads gives the same bits.
+#pragma once
+
+#include "linalg/product.hpp"
+#include "runtime/function_ref.hpp"
+
+namespace cancor {
+
+/// A tall matrix that can be produced block by block. Its columns are one or two runs, each padded
+/// with zeros to whole Packs.
+struct RowStream {
+  Index rows;
+  std::array<Index, 2> runs;
+  /// Fills `out` with the rows from `first_row` on and the Packs from `first_pack` on.
+  FunctionRef<void(Index first_row, Index first_pack, const Block& out)> load;
+
+  Index second_run_start() const { return round_up(runs[0], lanes); }
+  Index padded_cols() const { return second_run_start() + round_up(runs[1], lanes); }
+};
+
+/// Rows of the `totals` of a stream.
+enum Total : std::uint8_t { column_sums, column_bits, total_count };
+
+/// Adds block' weights to the sums, with all weights 1 if null, and makes the bits nonzero for
+/// columns that hold any nonzero value.
+void add_totals(const Block& block, const double* weights, Pack* sums, Pack* bits);
+
+struct Gram {
+  Matrix<double> products;  ///< a'a: the Packs on and below the diagonal.
+  Matrix<double> totals;
+  double depth;  ///< The most blocks that went into one running sum.
+};
+
+Gram gram(Arena& arena, const RowStream& stream, const double* weights);
+
+/// The upper triangular R of a = Q R, by Householder reflections.
+Matrix<double> triangular_factor(Arena& arena, const RowStream& stream);
+
+/// Updates the triangular `factor` as if `rows` had been appended to the data.
+void append_rows(const Matrix<double>& factor, const Matrix<double>& rows, Part shape = Part::full);
+
+}  // namespace cancor

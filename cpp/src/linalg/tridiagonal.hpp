@@ -1,0 +1,24 @@
+// Householder reduction of a symmetric matrix: a = Q T Q'.
+#pragma once
+
+#include "linalg/matrix.hpp"
+
+namespace cancor {
+
+template <class T>
+struct Tridiagonal {
+  Index size;
+  T* diagonal;
+  T* coupling;           ///< Entry i joins i and i + 1.
+  Matrix<T> reflectors;  ///< Row i holds u, of length i, for H_i = I - u u'. Q = H_n-1 ... H_2.
+};
+
+/// Reads the Packs of `a` on and below the diagonal, and overwrites it with the reflectors.
+template <class T>
+Tridiagonal<T> tridiagonalise(Arena& arena, const Matrix<T>& a);
+
+/// vectors = Q vectors
+template <class T>
+void apply_reflectors(const Tridiagonal<T>& form, const Matrix<T>& vectors);
+
+}  // namespace cancor

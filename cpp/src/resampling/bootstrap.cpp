@@ -1,0 +1,201 @@
+// A resample is the original rows with whole-number weights, fitted as one problem of a batch.
+#include "fitting/batch.hpp"
+#include "resampling/folds.hpp"
+#include "resampling/intervals.hpp"
+#include "resampling/random.hpp"
+#include "resampling/tune.hpp"
+#include "runtime/message.hpp"
+#include "runtime/parallel.hpp"
+
+namespace cancor {
+namespace {
+
+/// The rows that a resample draws, weighted by how often, or else those that it leaves out.
+Sample draw(Arena& arena, Sample sample, const Units& units, std::uint64_t seed, Index resample,
+            bool in_bag) {
+  double* weights = arena.take<double>(sample.sides[0].rows);
+  Index* index = arena.take<Index>(sample.rows.count);
+  const Scratch scratch(arena);
+  auto* draws = arena.filled<std::int32_t>(units.count, 0);
+  Random random(seed, resample);
+  for (Index i = 0; i < units.count; ++i) ++draws[random.below(units.count)];
+  Index count = 0;
+  for (Index i = 0; i < sample.rows.count; ++i) {
+    const std::int32_t times = draws[units.of_row[i]];
+    index[count] = sample.rows.source(i);
+    weights[index[count]] = times;
+    count += (times > 0) == in_bag;
+  }
+  sample.rows = {count, index};
+  if (in_bag) sample.weights = {weights, sample.sides[0].rows, 1, sizeof(double), sizeof(double)};
+  return sample;
+}
+
+/// Matches the pairs of a resample to those of the full fit.
+class Aligner {
+ public:
+  Aligner(Arena& arena, const double* fitted, const Layout& full, const Layout& own)
+      : fitted_(fitted), full_(full), own_(own) {
+    for (const int s : {0, 1}) {
+      const SideLayout& at = full.sides[s];
+      covariances_[s] = matrix(arena, at.cols, full.components);
+      copy_exactly(
+          {const_cast<double*>(fitted + at.loadings), at.cols, full.components, full.components},
+          covariances_[s]);
+      for (Index j = 0; j < at.cols; ++j) scale_row(covariances_[s], j, fitted[at.std + j]);
+    }
+  }
+
+  /// The pairs within the full fit's rank; the others are zero in every resample.
+  Index live() const { return std::min(full_.components, rank(fitted_, full_)); }
+
+  /// A resample that has lost a pair, or a direction of an unpenalised side, estimates something
+  /// else.
+  bool usable(const double* record) const {
+    if (record[own_.ok] == 0 || rank(record, own_) < live()) return false;
+    return std::ranges::all_of(std::array{0, 1}, [&](int s) {
+      return record[own_.sides[s].reg] > 0 ||
+             record[own_.sides[s].rank] >= fitted_[full_.sides[s].rank];
+    });
+  }
+
+  /// In order of strength, each full pair takes the free one whose scores, over all the rows,
+  /// covary most with its own. Writes the weights and loadings, and the `matches`.
+  void align(const double* record, double* out, Index* matches) const {
+    const Scratch scratch;
+    const Index k = full_.components;
+    const Index candidates = std::min(own_.components, rank(record, own_));
+    const auto similarity = zeros(scratch, candidates, k);
+    for (const int s : {0, 1}) {
+      const SideLayout& at = own_.sides[s];
+      multiply(similarity, Factor<double>(record + at.weights, at.cols, 1, own_.components),
+               covariances_[s], {Update::add});
+    }
+    double* signs = zero_vector(scratch, k);
+    bool* taken = scratch->filled(candidates, false);
+    std::fill_n(matches, k, 0);
+    for (Index c = 0; c < live(); ++c) {
+      double best = -1;
+      for (Index other = 0; other < candidates; ++other) {
+        const double size = taken[other] ? -1 : abs(similarity(other, c));
+        matches[c] = size > best ? other : matches[c];
+        best = max(best, size);
+      }
+      taken[matches[c]] = true;
+      signs[c] = similarity(matches[c], c) < 0 ? -1 : 1;
+    }
+    for (const SideLayout& at : own_.sides) {
+      for (const Index field : {at.weights, at.loadings}) {
+        for (Index j = 0; j < at.cols; ++j) {
+          for (Index c = 0; c < k; ++c)
+            *out++ = signs[c] * record[field + j * own_.components + matches[c]];
+        }
+      }
+    }
+  }
+
+ private:
+  static Index rank(const double* record, const Layout& layout) {
+    return static_cast<Index>(min(record[layout.sides[0].rank], record[layout.sides[1].rank]));
+  }
+
+  const double* fitted_;
+  const Layout& full_;
+  const Layout& own_;
+  std::array<Matrix<double>, 2> covariances_;  // Of each column with the full fit's scores.
+};
+
+}  // namespace
+
+Bootstrap bootstrap(const Data& data, const Options& options, const Resampling& plan,
+                    const double* fitted, double confidence_level) {
+  if (data.weights.cols > 0)
+    throw Error("the bootstrap draws rows alike; repeat the rows instead of passing sample_weight");
+  if (plan.resamples < 2) throw Error("n_resamples must be at least 2");
+  if (!(confidence_level > 0 && confidence_level < 1))
+    throw Error("confidence_level must be between 0 and 1, such as 0.95");
+  Call call(options.execution);
+  const Scratch scratch;
+  const Sample sample = usable_sample(scratch, data, options, "bootstrap");
+  const Units units(scratch, sample, plan.groups, "groups");
+  if (units.count < 2)
+    throw Error("groups has one label, so every resample would be the same; it needs at least 2");
+  const Index p = data.x.cols;
+  const Index q = data.y.cols;
+  const Index k = checked_components(options, p, q, work_of(data.x.rows));
+  const Layout full(p, q, k, data.confounds.cols);
+  // Two spare pairs, in case the last wanted one changes places with those after it.
+  const Layout own(p, q, std::min({k + 2, p, q}), data.confounds.cols);
+  const Aligner aligner(scratch, fitted, full, own);
+  Options tolerant = options;
+  tolerant.mark_failures = true;
+
+  const Index quantities = 2 * (p + q) * k;
+  if (work_of(plan.resamples, quantities) > 1e17) throw std::bad_alloc();
+  Bootstrap out;
+  out.oob_correlations.assign(plan.resamples * k, not_a_number);
+  const Intervals intervals(scratch, quantities, plan.resamples, confidence_level);
+  const double work = fitting_work(sample);
+  const auto affordable = static_cast<Index>(min(2e6 / work_of(own.size), 1e11 / work));
+  const Index round = std::clamp<Index>(affordable / lanes * lanes, lanes, 256);
+  double* records = scratch->take<double>(round * own.size);
+  const auto aligned = matrix(scratch, round, quantities);
+  bool* usable = scratch->take<bool>(round);
+  for (Index first = 0; first < plan.resamples; first += round) {
+    const Index count = std::min(round, plan.resamples - first);
+    const auto open = [&](Arena& arena, Index i) {
+      return Opened{arena.filled(
+          1, open_problem(arena, draw(arena, sample, units, plan.seed, first + i, true), false))};
+    };
+    const auto label = [](Index /*unused*/) { return std::string(); };
+    Batch{count, work_of(sample.rows.count), tolerant, own, records, open, label}.solve_all();
+
+    parallel_for(count, work_of(count, work), [&](Index i) {
+      const double* record = records + i * own.size;
+      usable[i] = aligner.usable(record);
+      if (!usable[i]) return;
+      const Scratch local;
+      Index* matches = local->take<Index>(k);
+      aligner.align(record, aligned.row(i), matches);
+      const Sample rest = draw(local, sample, units, plan.seed, first + i, false);
+      if (rest.rows.count < 3) return;  // Two rows always correlate perfectly.
+      const PairedSums sums =
+          score_sample(local, record, own, rest, select_rows(local, rest, false));
+      for (Index c = 0; c < k; ++c)
+        out.oob_correlations[(first + i) * k + c] =
+            c < aligner.live() ? sums.correlation(matches[c]) : 0;
+    });
+
+    constexpr Index share = 32;
+    parallel_for(ceil_div(quantities, share), work_of(200, quantities, count), [&](Index task) {
+      for (Index i = 0, seen = first - out.degenerate; i < count; seen += usable[i++]) {
+        for (Index j = task * share; usable[i] && j < std::min(quantities, (task + 1) * share);
+             ++j) {
+          intervals.add(j, seen, aligned(i, j));
+        }
+      }
+    });
+    out.degenerate += std::count(usable, usable + count, false);
+    call.advance(count);
+    checkpoint();
+  }
+
+  const Index seen = plan.resamples - out.degenerate;
+  if (seen < 2) {
+    throw DegenerateError(
+        message(out.degenerate, " of ", plan.resamples,
+                " resamples are degenerate: a resample holds about "
+                "63% of the rows, too few for these columns; use a penalty, such as reg=\"auto\""));
+  }
+  for (auto* values : {&out.low, &out.high, &out.standard_error}) values->resize(quantities);
+  parallel_for(ceil_div(quantities, 64), work_of(10, quantities, plan.resamples), [&](Index task) {
+    for (Index j = task * 64; j < std::min(quantities, (task + 1) * 64); ++j) {
+      out.low[j] = intervals.end(j, 0, seen);
+      out.high[j] = intervals.end(j, 1, seen);
+      out.standard_error[j] = intervals.standard_error(j, seen);
+    }
+  });
+  return out;
+}
+
+}  // namespace cancor

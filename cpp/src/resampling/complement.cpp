@@ -1,0 +1,94 @@
+#include "resampling/complement.hpp"
+
+#include "linalg/svd.hpp"
+
+namespace cancor {
+namespace {
+
+/// Marks as many rows as `basis` has columns, each the furthest from the span of those before.
+Index* independent_rows(Arena& arena, const Matrix<double>& basis) {
+  Index* chosen = arena.take<Index>(basis.cols);
+  const Scratch scratch(arena);
+  const auto rest = copied(scratch, basis);
+  const auto pivot = matrix(scratch, 1, basis.cols);
+  for (Index c = 0; c < basis.cols; ++c) {
+    double longest = -1;
+    for (Index i = 0; i < rest.rows; ++i) {
+      const double square = dot(rest.row(i), rest.row(i), rest.cols);
+      if (square <= longest * (1 + 1e-9)) continue;
+      longest = square;
+      chosen[c] = i;
+    }
+    copy(rest.middle_rows(chosen[c], 1), pivot);
+    for (Index i = 0; i < rest.rows; ++i)
+      add_row(rest, i, -dot(rest.row(i), pivot.data, rest.cols) / longest, pivot, 0);
+  }
+  return chosen;
+}
+
+}  // namespace
+
+Matrix<double> take_rows(Arena& arena, const Matrix<double>& from, const Selection& rows) {
+  const auto out = matrix(arena, rows.count, round_up(from.cols, lanes)).left(from.cols);
+  const Index packs = from.packs();
+  for (Index i = 0; i < rows.count; ++i) {
+    const Pack* row = from.pack_row(rows.source(i));
+    CANCOR_UNROLL
+    for (Index j = 0; j < 4; ++j) {  // Short rows are the common case, and too short for memcpy.
+      if (j < packs) out.pack_row(i)[j] = row[j];
+    }
+    if (packs > 4) std::copy(row + 4, row + packs, out.pack_row(i) + 4);
+  }
+  return out;
+}
+
+Complement::Complement(Arena& arena, const Reader& reader) : kept_{reader.rows.count} {
+  const Index n = reader.rows.count;
+  const Matrix<double>& confounds = reader.confound_basis;
+  if (confounds.cols == 0) return;
+  // A column of zeros stands for each confound that depends on the others.
+  const auto all = zeros(arena, confounds.cols + 1, n);
+  transpose(confounds, all.top(confounds.cols));
+  std::fill_n(all.row(confounds.cols), n, 1 / sqrt(work_of(n)));
+  Index* live = arena.take<Index>(all.rows);
+  Index rank = 0;
+  for (Index c = 0; c < all.rows; ++c) {
+    if (dot(all.row(c), all.row(c), n) > 0.5) live[rank++] = c;
+  }
+  const auto basis = transposed_copy(arena, take_rows(arena, all, {rank, live}));
+
+  dropped_ = {rank, independent_rows(arena, basis)};
+  Index* kept = arena.take<Index>(n);
+  kept_ = {0, kept};
+  for (Index i = 0; i < n; ++i) {
+    if (std::count(dropped_.index, dropped_.index + rank, i) == 0) kept[kept_.count++] = i;
+  }
+  const Svd parts = svd(arena, take_rows(arena, basis, dropped_));
+  u_ = parts.left;
+  turned_ = product(arena, take_rows(arena, basis, kept_), parts.right);
+  damped_ = copied(arena, turned_);
+  for (Index c = 0; c < rank; ++c) parts.values[c] = 1 / (1 + parts.values[c]);
+  scale_columns(damped_, parts.values);
+}
+
+Matrix<double> Complement::reduce(Arena& arena, const Matrix<double>& residuals) const {
+  if (dropped_.count == 0) return residuals;
+  const auto out = take_rows(arena, residuals, kept_);
+  multiply(out, damped_, cross_product(arena, u_, take_rows(arena, residuals, dropped_)),
+           {Update::subtract});
+  return out;
+}
+
+Matrix<double> Complement::restore(Arena& arena, const Matrix<double>& coordinates) const {
+  if (dropped_.count == 0) return coordinates;
+  const auto out = zeros(arena, kept_.count + dropped_.count, coordinates.cols);
+  const auto overlap = cross_product(arena, turned_, coordinates);
+  const auto kept = copied(arena, coordinates);
+  multiply(kept, damped_, overlap, {Update::subtract});
+  const auto dropped = product(arena, u_, overlap);
+  for (Index i = 0; i < kept.rows; ++i) add_row(out, kept_.index[i], 1.0, kept, i);
+  for (Index i = 0; i < dropped.rows; ++i) add_row(out, dropped_.index[i], -1.0, dropped, i);
+  return out;
+}
+
+}  // namespace cancor

@@ -1,0 +1,167 @@
+// One decomposition of each side in each fold serves the whole grid.
+#include "resampling/tune.hpp"
+
+#include "fitting/routes.hpp"
+#include "resampling/folds.hpp"
+#include "runtime/parallel.hpp"
+#include "stages/conclude.hpp"
+#include "stages/pairs.hpp"
+#include "stages/row_space.hpp"
+
+namespace cancor {
+namespace {
+
+using Grid = std::array<std::vector<double>, 2>;
+
+constexpr double tuning_limit = 1e6;  // Scores are then good to about 1e-9.
+
+/// Ten penalties from well under the smallest eigenvalue of the covariance to well over the
+/// largest.
+std::vector<double> spanning_grid(const Axes& axes) {
+  constexpr int size = 10;
+  const double unit =
+      axes.scaled ? 1 : penalty_of(1.0, false, axes.columns.std, axes.columns.size()).unit;
+  const double largest = std::pow(axes.values[0] * unit, 2);
+  const double lowest = max(std::pow(axes.values[axes.rank() - 1] * unit, 2) / 100, largest * 1e-7);
+  std::vector<double> grid(size);
+  for (int i = 0; i < size; ++i)
+    grid[i] = lowest * std::pow(10 * largest / lowest, i / (size - 1.0));
+  return grid;
+}
+
+Decomposition decompose_sample(Arena& arena, Problem& problem, const Options& options) {
+  const Decomposition parts =
+      decompose(arena, problem, {options.x.scale, options.y.scale}, tuning_limit);
+  require_solvable({work_of(parts.axes[0].rank()), work_of(parts.axes[1].rank())}, {1, 1},
+                   infinity);
+  return parts;
+}
+
+/// Scores one fold for every cell of the grid; degenerate cells are flagged.
+PairedSums score_fold(Arena& arena, const Sample& train, const Rows& test, const Options& options,
+                      const Grid& grid, Index k, bool* degenerate) {
+  Problem problem = open_problem(arena, train, false);
+  const Decomposition parts = decompose_sample(arena, problem, options);
+  const std::array ranks{work_of(parts.axes[0].rank()), work_of(parts.axes[1].rank())};
+  const Index rank = std::min(parts.axes[0].rank(), parts.axes[1].rank());
+  const Index cells = std::ssize(grid[0]) * std::ssize(grid[1]);
+
+  // As rows: each cell's scores in terms of the sides' bases, scaled to variance 1.
+  const std::array coordinates{zeros(arena, cells * k, parts.axes[0].rank()),
+                               zeros(arena, cells * k, parts.axes[1].rank())};
+  parallel_for(
+      cells, work_of(cells, 2e4 + 4 * ranks[0] * ranks[1] * work_of(rank + 100)), [&](Index cell) {
+        const std::array regs{grid[0][cell / grid[1].size()], grid[1][cell % grid[1].size()]};
+        degenerate[cell] = !solvable(ranks, regs, problem.facts.dimension);
+        if (degenerate[cell]) return;
+        const Scratch scratch;
+        const auto pairs = leading_pairs(scratch, parts.penalised(scratch, regs), std::min(k, rank),
+                                         work_of(rank), Wanted::vectors);
+        for (const int s : {0, 1}) {
+          const auto rows = coordinates[s].middle_rows(cell * k, std::min(k, rank));
+          transpose(pairs.vectors[s], rows);
+          scale_columns(rows, shrink_factors(scratch, parts.axes[s], regs[s]));
+          for (Index c = 0; c < rows.rows; ++c) {
+            scale_row(rows, c,
+                      sqrt(problem.facts.divisor) *
+                          inverse_root(dot(rows.row(c), rows.row(c), rows.cols)));
+          }
+        }
+      });
+
+  std::array readers = read_like(arena, problem, {{test.count, test.index}});
+  std::array<Matrix<double>, 2> maps;
+  std::array<Matrix<double>, 2> row_products;
+  for (const int s : {0, 1}) {
+    const Axes& axes = parts.axes[s];
+    readers[s] = standardised(readers[s], axes.columns);
+    maps[s] = transposed_copy(arena, product(arena, coordinates[s], to_basis(arena, axes)));
+    if (axes.row_space != nullptr && test.count > 0)
+      row_products[s] = products_with_rows(arena, readers[s], axes);
+  }
+  return {arena, test, cells * k, maps[0].rows + maps[1].rows,
+          [&](int s, Index first, const Matrix<double>& scores) {
+            if (parts.axes[s].row_space == nullptr)
+              return readers[s].project(first, maps[s], scores);
+            multiply(scores, row_products[s].middle_rows(first, scores.rows), maps[s]);
+          }};
+}
+
+Tuning tune_sample(const Sample& sample, const Options& options, const Resampling& plan, Grid grid,
+                   Call* progress) {
+  const Scratch scratch;
+  const Index k = checked_components(options, sample.sides[0].cols, sample.sides[1].cols,
+                                     work_of(sample.rows.count));
+  const Folds folds(scratch, sample, plan);
+  if (grid[0].empty() || grid[1].empty()) {
+    const Scratch whole;
+    Problem problem = open_problem(whole, sample, false);
+    const Decomposition parts = decompose_sample(whole, problem, options);
+    for (const int s : {0, 1}) {
+      if (grid[s].empty()) grid[s] = spanning_grid(parts.axes[s]);
+    }
+  }
+  const Index cells = std::ssize(grid[0]) * std::ssize(grid[1]);
+  HeldOut held_out(folds.count(), cells * k);
+  bool* degenerate = scratch->take<bool>(folds.count() * cells);
+  const double rank =
+      work_of(std::min({sample.sides[0].cols, sample.sides[1].cols, sample.rows.count}));
+  folds.for_each(fitting_work(sample) + work_of(cells, 5e4 + 4 * rank * rank * (rank + 100)),
+                 [&](Index fold, Arena& arena) {
+                   const Rows test = select_rows(arena, folds.test(arena, fold), false);
+                   held_out.record(fold, test.count,
+                                   score_fold(arena, folds.train(arena, fold), test, options, grid,
+                                              k, degenerate + fold * cells));
+                   if (progress != nullptr) progress->advance(1);
+                 });
+
+  Tuning out{grid, std::vector<double>(cells), {}};
+  double best = -infinity;
+  for (Index cell = 0; cell < cells; ++cell) {
+    double& score = out.scores[cell];
+    for (Index c = 0; c < k; ++c) score += held_out.overall(cell * k + c) / work_of(k);
+    for (Index fold = 0; fold < folds.count(); ++fold) {
+      if (degenerate[fold * cells + cell]) score = not_a_number;
+    }
+    if (!(score > best)) continue;
+    best = score;
+    out.best = {grid[0][cell / grid[1].size()], grid[1][cell % grid[1].size()]};
+  }
+  if (best == -infinity) {
+    throw DegenerateError(
+        "every point of the grid leaves correlations of 1 forced in some fold; add positive "
+        "penalties to it");
+  }
+  return out;
+}
+
+}  // namespace
+
+double fitting_work(const Sample& sample) {
+  const double cols = work_of(sample.sides[0].cols + sample.sides[1].cols + lanes);
+  const double rank = min(cols, work_of(sample.rows.count));
+  return 1e5 + work_of(sample.rows.count, cols, rank + 60) + 10 * rank * rank * rank;
+}
+
+Options with_tuned_penalties(const Sample& sample, Options options, const Resampling& outer) {
+  const Scratch scratch;
+  Options first_pair = options;
+  first_pair.components = 1;
+  const Tuning tuning =
+      tune_sample(sample, first_pair, inner_plan(scratch, sample, outer), {}, nullptr);
+  options.x.value = tuning.best[0];
+  options.y.value = tuning.best[1];
+  return options;
+}
+
+Tuning tune(const Data& data, const Options& options, const Resampling& plan, Grid grid) {
+  for (const auto& penalties : grid) {
+    for (const double penalty : penalties) check_ridge({penalty});
+  }
+  Call call(options.execution);
+  const Scratch scratch;
+  return tune_sample(usable_sample(scratch, data, options, "tune"), options, plan, std::move(grid),
+                     &call);
+}
+
+}  // namespace cancor

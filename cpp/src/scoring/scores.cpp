@@ -1,0 +1,116 @@
+#include "scoring/scores.hpp"
+
+namespace cancor {
+namespace {
+
+Matrix<double> field(Arena& arena, const double* start, Index rows, Index cols) {
+  const auto out = matrix(arena, rows, cols);
+  copy_exactly({const_cast<double*>(start), rows, cols, cols}, out);
+  return out;
+}
+
+Reader centred(Arena& arena, const Table& table, const Selection& rows, const double* mean,
+               const char* name) {
+  const Reader reader(arena, table, {rows}, name);
+  std::copy_n(mean, table.cols, reader.state.row(State::shift));
+  return reader;
+}
+
+}  // namespace
+
+Scorer::Scorer(Arena& arena, const double* record, const Layout& layout, int side,
+               const Table& table, const Table& confounds, const Selection& rows) {
+  const SideLayout& at = layout.sides[side];
+  values_ = centred(arena, table, rows, record + at.mean, side_names[side]);
+  weights_ = field(arena, record + at.weights, at.cols, layout.components);
+  if (layout.confounds == 0) return;
+  confounds_ = centred(arena, confounds, rows, record + layout.confound_mean, "confounds");
+  confound_weights_ = matrix(arena, layout.confounds, layout.components);
+  multiply(confound_weights_, Factor<double>(record + at.confound_effects, at.cols, at.cols, 1),
+           weights_);
+}
+
+void Scorer::operator()(Index first, const Matrix<double>& out) const {
+  values_.project(first, weights_, out);
+  if (confound_weights_.rows == 0) return;
+  const Scratch scratch;
+  const auto explained = matrix(scratch, out.rows, out.cols);
+  confounds_.project(first, confound_weights_, explained);
+  for (Index i = 0; i < out.rows; ++i) add_row(out, i, -1.0, explained, i);
+}
+
+void Scorer::check(Index first, const Matrix<double>& scores, bool nan_is_error) const {
+  for (Index i = 0; i < scores.rows; ++i) {
+    if (std::isfinite(scores(i, 0))) continue;
+    for (const Reader* reader : {&values_, &confounds_}) {
+      check_row(reader->table, reader->name, values_.rows.source(first + i), nan_is_error);
+    }
+  }
+}
+
+PairedSums::PairedSums(Arena& arena, const Rows& rows, Index pairs, Index cols, Source source)
+    : origin_(zeros(arena, 2, pairs)),
+      sums_(zeros(arena, row_count, pairs)),
+      mass_(rows.mass),
+      unit_(rows.unit) {
+  if (rows.count == 0) return;
+  const auto add_block = [&](Index first, Index count, const Matrix<double>& sums) {
+    const Scratch scratch;
+    const std::array scores{matrix(scratch, count, pairs), matrix(scratch, count, pairs)};
+    for (const int side : {0, 1}) {
+      source(side, first, scores[side]);
+      if (rows.count <= block_rows) copy(scores[side].top(1), origin_.middle_rows(side, 1));
+    }
+    for (Index j = 0; j < sums.packs(); ++j) {
+      std::array<Pack, row_count> total{0.0, 0.0, 0.0, 0.0, 0.0};
+      for (Index i = 0; i < count; ++i) {
+        const Pack root = rows.roots == nullptr ? 1.0 : rows.roots[first + i];
+        const Pack x = (scores[0].pack_row(i)[j] - origin_.pack_row(0)[j]) * root;
+        const Pack y = (scores[1].pack_row(i)[j] - origin_.pack_row(1)[j]) * root;
+        total = {total[u] + x * root, total[v] + y * root, total[uu] + x * x, total[vv] + y * y,
+                 total[uv] + x * y};
+      }
+      for (Index row = 0; row < row_count; ++row) sums.pack_row(row)[j] += total[row];
+    }
+  };
+  for (int side = 0; rows.count > block_rows && side < 2; ++side)
+    source(side, 0, origin_.middle_rows(side, 1));
+  sum_over_rows(sums_, rows.count, work_of(rows.count, cols + lanes, 2 * sums_.stride + 20),
+                add_block);
+}
+
+double PairedSums::correlation(Index pair) const {
+  const auto centred = [&](Row product, Row a, Row b) {
+    return sums_(product, pair) - sums_(a, pair) * sums_(b, pair) / mass_;
+  };
+  // Equal rows can score a few eps apart, since the kernel's order of summing varies by tile.
+  const auto varying = [&](Row product, Row side) {
+    const double rounding = 8 * epsilon * origin_(side, pair);
+    const double square = centred(product, side, side);
+    return square <= mass_ * rounding * rounding ? 0 : square;
+  };
+  return correlation_from(varying(uu, u), varying(vv, v), centred(uv, u, v));
+}
+
+std::array<double, 3> PairedSums::products(Index pair) const {
+  const auto raw = [&](Row product, Row a, Row b) {
+    return unit_ *
+           (sums_(product, pair) + origin_(a, pair) * sums_(b, pair) +
+            origin_(b, pair) * sums_(a, pair) + mass_ * origin_(a, pair) * origin_(b, pair));
+  };
+  return {raw(uu, u, u), raw(vv, v, v), raw(uv, u, v)};
+}
+
+PairedSums score_sample(Arena& arena, const double* record, const Layout& layout,
+                        const Sample& sample, const Rows& rows) {
+  const std::array scorers{
+      Scorer(arena, record, layout, 0, sample.sides[0], sample.confounds, rows),
+      Scorer(arena, record, layout, 1, sample.sides[1], sample.confounds, rows)};
+  return {arena, rows, layout.components, layout.sides[0].cols + layout.sides[1].cols,
+          [&](int side, Index first, const Matrix<double>& scores) {
+            scorers[side](first, scores);
+            scorers[side].check(first, scores, true);
+          }};
+}
+
+}  // namespace cancor

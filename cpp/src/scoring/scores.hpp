@@ -1,0 +1,56 @@
+// Scores of new rows, and their correlations.
+#pragma once
+
+#include "cancor/layout.hpp"
+#include "data/sample.hpp"
+
+namespace cancor {
+
+/// Applies one side of a record to rows.
+class Scorer {
+ public:
+  Scorer(Arena& arena, const double* record, const Layout& layout, int side, const Table& table,
+         const Table& confounds, const Selection& rows);
+
+  /// Fills `out` with the scores of the rows from `first` on.
+  void operator()(Index first, const Matrix<double>& out) const;
+  /// Throws if a row whose scores are not finite holds an infinity, or NaN if that is an error.
+  void check(Index first, const Matrix<double>& scores, bool nan_is_error) const;
+
+ private:
+  Reader values_;
+  Matrix<double> weights_;
+  Reader confounds_;
+  Matrix<double> confound_weights_;
+};
+
+/// Weighted sums of two sets of scores, a column for each pair.
+class PairedSums {
+ public:
+  using Source = FunctionRef<void(int side, Index first_row, const Matrix<double>& scores)>;
+
+  /// `cols` is the number of input columns behind each row of scores, a measure of the work.
+  PairedSums(Arena& arena, const Rows& rows, Index pairs, Index cols, Source source);
+
+  /// Pearson's; 0 where either score is constant.
+  double correlation(Index pair) const;
+  /// The sums of u u, v v and u v, not centred.
+  std::array<double, 3> products(Index pair) const;
+
+ private:
+  enum Row : std::uint8_t { u, v, uu, vv, uv, row_count };
+  Matrix<double> origin_;  // The first row's scores; the sums are of differences from them.
+  Matrix<double> sums_;
+  double mass_;
+  double unit_;
+};
+
+/// The paired sums of a record's scores on some rows of a sample.
+PairedSums score_sample(Arena& arena, const double* record, const Layout& layout,
+                        const Sample& sample, const Rows& rows);
+
+inline double correlation_from(double uu, double vv, double uv) {
+  return uu <= 0 || vv <= 0 ? 0 : std::clamp(uv / sqrt(uu) / sqrt(vv), -1.0, 1.0);
+}
+
+}  // namespace cancor

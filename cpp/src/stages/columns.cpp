@@ -1,0 +1,171 @@
+#include "stages/columns.hpp"
+
+namespace cancor {
+namespace {
+
+/// Directions longer than this are given no allowance for errors of the user's own arithmetic.
+constexpr double nearly_null = 0.02;
+
+}  // namespace
+
+Facts<double> facts_of(const Rows& rows) {
+  const auto count = static_cast<double>(rows.count);
+  return {.mass = rows.mass,
+          .divisor = rows.mass * (1 - 1 / rows.n),
+          .n_samples = rows.repeated ? rows.n : count,
+          .test_samples = rows.repeated ? rows.n : not_a_number,
+          .dimension = count - 1,
+          .error_growth = 1,
+          .reg = {0, 0},
+          .rows_dropped = static_cast<double>(rows.dropped)};
+}
+
+template <class T>
+Columns<T> describe(Arena& arena, const Matrix<T>& state, const Facts<T>& facts) {
+  const auto out = matrix<T>(arena, 3, state.cols);
+  const Pack per_row = 1.0 / facts.mass;
+  const Pack per_divisor = 1.0 / sqrt(facts.divisor);
+  const Pack root_mass = sqrt(facts.mass);
+  for (Index j = 0; j < state.packs(); ++j) {
+    const auto at = [&](State::Row row) { return state.pack_row(row)[j]; };
+    const Pack centred =
+        max(at(State::square) - facts.mass * at(State::drift) * at(State::drift), 0.0);
+    const Pack mean = at(State::shift) + at(State::offset) + at(State::drift);
+    const Pack length = sqrt(centred);
+    const Pack size = sqrt(mean * mean + centred * per_row) * root_mass;
+    const Pack leftover = at(State::leftover) * root_mass;
+    // A sum of doubles that should be constant, such as of shares, wavers by a few eps.
+    const Mask varies = length > max(at(State::rounding), 4 * epsilon) * size + leftover;
+    const Pack gain = select(varies, 1.0 / length, 0.0);
+    out.pack_row(0)[j] = gain;
+    out.pack_row(1)[j] = select(varies, length * per_divisor / at(State::scale), 0.0);
+    out.pack_row(2)[j] = (at(State::rounding) * size + leftover) * gain;
+  }
+  return {state, out.row(0), out.row(1), out.row(2)};
+}
+
+template <class T>
+void standardise(const Matrix<T>& products, const Columns<T>& rows, const Columns<T>& cols,
+                 T mass) {
+  const Pack* drift = cols.state.pack_row(State::drift);
+  const Pack* gain = reinterpret_cast<const Pack*>(cols.gain);
+  const Index packs = products.packs();
+  for (Index i = 0; i < products.rows; ++i) {
+    const Pack total = mass * rows.state(State::drift, i);
+    const Pack row_gain = rows.gain[i];
+    Pack* row = products.pack_row(i);
+    for (Index j = 0; j < packs; ++j) row[j] = (row[j] - total * drift[j]) * row_gain * gain[j];
+  }
+}
+
+// Storing the values disturbs Z v by under half the root sum of squares of v_j noise_j. Columns
+// computed from one another (shares, an average reference) err together, so their terms add up.
+bool is_noise(const Columns<double>& columns, const double* direction, double length) {
+  double sum = 0;
+  double square = 0;
+  for (Index j = 0; j < columns.size(); ++j) {
+    const double term = abs(direction[j]) * columns.noise[j];
+    sum += term;
+    square += term * term;
+  }
+  return length <= std::max({arithmetic_noise, sqrt(square) / 2, min(2 * sum, nearly_null)});
+}
+
+// |v_j| <= |Z v| sqrt(inverse_jj) bounds each threshold of is_noise.
+template <class T>
+MaskOf<T> clear_of_noise(const Columns<T>& columns, const T* inverse_diagonal) {
+  T trace = 0.0;
+  T square = 0.0;
+  for (Index j = 0; j < columns.size(); ++j) {
+    trace += inverse_diagonal[j];
+    square += columns.noise[j] * columns.noise[j] * inverse_diagonal[j];
+  }
+  const auto terms = static_cast<double>(columns.size());
+  return trace < 1e11 &&
+         (terms * square < 0.25 || (square < 4.0 && trace < 1 / (nearly_null * nearly_null)));
+}
+
+bool are_noise(const Reader& reader, const Columns<double>& columns,
+               const Matrix<double>& directions) {
+  const Scratch scratch;
+  const auto map = transposed_copy(scratch, directions);
+  // The gain and the drift go into the map, which spares a pass over every block.
+  const auto centre = zeros(scratch, 1, map.cols);
+  for (Index j = 0; j < map.rows; ++j) {
+    scale_row(map, j, columns.gain[j]);
+    add_row(centre, 0, columns.state(State::drift, j), map, j);
+  }
+  const auto squares = zeros(scratch, 1, map.cols);
+  const double* roots = reader.rows.roots;
+  sum_over_rows(
+      squares, reader.rows.count, work_of(reader.rows.count, map.rows, 2 * map.stride + 20),
+      [&](Index first, Index count, const Matrix<double>& sums) {
+        const Scratch local;
+        const auto values = matrix(local, count, map.cols);
+        reader.project(first, map, values);
+        for (Index j = 0; j < map.packs(); ++j) {
+          Pack sum = 0.0;
+          for (Index i = 0; i < count; ++i) {
+            const Pack value = values.pack_row(i)[j] -
+                               centre.pack_row(0)[j] * (roots == nullptr ? 1.0 : roots[first + i]);
+            sum += value * value;
+          }
+          sums.pack_row(0)[j] += sum;
+        }
+      });
+  for (Index i = 0; i < directions.rows; ++i) {
+    if (!is_noise(columns, directions.row(i), sqrt(squares(0, i)))) return false;
+  }
+  return true;
+}
+
+// With w the weights, the sum over i != j of the variances of r_ij is (n F - sum r_ij^2)/(n - 1),
+// where F is the sum over rows of ((sum z^2)^2 - sum z^4)/w.
+double shrinkage(const Reader& reader, const Columns<double>& columns, double square_sum) {
+  const auto varying =
+      std::count_if(columns.gain, columns.gain + columns.size(), [](double g) { return g > 0; });
+  if (varying < 2) return 0;
+  const Reader unit = standardised(reader, columns);
+  const Rows& rows = reader.rows;
+  const Scratch scratch;
+  const auto fourth = zeros(scratch, 1, 1);
+  sum_over_rows(fourth, rows.count, work_of(rows.count, columns.size() + lanes, 30),
+                [&](Index first, Index count, const Matrix<double>& sums) {
+                  const Scratch local;
+                  const Index packs = columns.state.packs();
+                  const Block buffer = panels(local, count, std::min(packs, band_cols / lanes));
+                  const auto powers = zeros<Pack>(local, 2, count);
+                  for (Index pack = 0; pack < packs; pack += buffer.packs) {
+                    const Block block = buffer.columns(0, std::min(buffer.packs, packs - pack));
+                    unit.load(first, pack, block);
+                    for (Index j = 0; j < block.packs; ++j) {
+                      for (Index i = 0; i < count; ++i) {
+                        const Pack square = block(i, j) * block(i, j);
+                        powers(0, i) += square;
+                        powers(1, i) += square * square;
+                      }
+                    }
+                  }
+                  Pack total = 0.0;
+                  for (Index i = 0; i < count; ++i) {
+                    const Pack pairs = sum_of_lanes(powers(0, i)) * powers(0, i) - powers(1, i);
+                    const double root =
+                        rows.roots == nullptr ? 1 : max(rows.roots[first + i], 1e-150);
+                    total += rows.roots == nullptr ? pairs : pairs / (root * root);
+                  }
+                  sums(0, 0) += sum_of_lanes(total);
+                });
+  const double correlated = square_sum - static_cast<double>(varying);
+  const double uncertain = max((rows.mass * fourth(0, 0) - correlated) / (rows.n - 1), 0.0);
+  return uncertain >= correlated ? infinity : uncertain / (correlated - uncertain);
+}
+
+template Columns<double> describe(Arena&, const Matrix<double>&, const Facts<double>&);
+template Columns<Pack> describe(Arena&, const Matrix<Pack>&, const Facts<Pack>&);
+template void standardise(const Matrix<double>&, const Columns<double>&, const Columns<double>&,
+                          double);
+template void standardise(const Matrix<Pack>&, const Columns<Pack>&, const Columns<Pack>&, Pack);
+template bool clear_of_noise(const Columns<double>&, const double*);
+template Mask clear_of_noise(const Columns<Pack>&, const Pack*);
+
+}  // namespace cancor

@@ -1,0 +1,38 @@
+// Rows -> sums of products, in one pass.
+#pragma once
+
+#include "stages/columns.hpp"
+
+namespace cancor {
+
+/// Sums of products of the loaded values; `correlate` turns them into correlations.
+template <class T>
+struct Covariances {
+  std::array<Matrix<T>, 2> states;
+  std::array<Matrix<T>, 2> within;  ///< The Packs on and below the diagonal.
+  Matrix<T> between;                ///< Y by X.
+  Facts<T> facts;
+};
+
+/// Measures X, and Y unless it is null. A pass that is not sound is repeated on settled readers.
+Covariances<double> measure(Arena& arena, Reader& x, Reader* y, const Facts<double>& facts);
+
+/// Describes a side's columns and turns its `within` into the whole correlation matrix.
+template <class T>
+Columns<T> correlate_side(Arena& arena, const Covariances<T>& sums, int side) {
+  const auto columns = describe(arena, sums.states[side], sums.facts);
+  mirror_lower(sums.within[side]);
+  standardise(sums.within[side], columns, columns, sums.facts.mass);
+  return columns;
+}
+
+template <class T>
+std::array<Columns<T>, 2> correlate(Arena& arena, const Covariances<T>& sums) {
+  const std::array columns{correlate_side(arena, sums, 0), correlate_side(arena, sums, 1)};
+  standardise(sums.between, columns[1], columns[0], sums.facts.mass);
+  return columns;
+}
+
+double sum_of_squares(const Matrix<double>& m);
+
+}  // namespace cancor

@@ -1,0 +1,207 @@
+#include "stages/row_space.hpp"
+
+#include "linalg/cholesky.hpp"
+#include "linalg/svd.hpp"
+#include "linalg/symmetric_eigen.hpp"
+#include "runtime/parallel.hpp"
+
+namespace cancor {
+namespace {
+
+Penalty<double> metric(const Columns<double>& columns, bool scaled) {
+  return penalty_of(1.0, scaled, columns.std, columns.size());
+}
+
+/// Loads Z diag(ratio).
+Reader in_metric(Arena& arena, const Reader& reader, const Columns<double>& columns, bool scaled) {
+  if (scaled) return standardised(reader, columns);
+  const auto penalty = metric(columns, scaled);
+  double* gain = zero_vector(arena, columns.size());
+  for (Index j = 0; j < columns.size(); ++j)
+    gain[j] = columns.gain[j] * penalty.ratio(columns.std[j]);
+  return reader.standardised(columns.state, gain);
+}
+
+/// Loads the transpose of a reader's matrix.
+struct Transposed {
+  const Reader& reader;
+
+  void operator()(Index first_col, Index first_pack, const Block& out) const {
+    const Scratch scratch;
+    const auto strip = matrix(scratch, lanes, round_up(out.rows, lanes));
+    for (Index pack = 0; pack < out.packs; ++pack) {
+      const Index first_row = (first_pack + pack) * lanes;
+      const auto rows = strip.block(0, 0, std::min(lanes, reader.rows.count - first_row), out.rows);
+      reader.load(first_row, first_col / lanes, rows);
+      transpose(rows, {reinterpret_cast<double*>(&out(0, pack)), out.rows, rows.rows,
+                       out.row_step * lanes});
+    }
+  }
+  RowStream stream() const { return {reader.table.cols, {reader.rows.count, 0}, *this}; }
+};
+
+/// The singular value below which a direction of the row space cannot be told from rounding.
+double noise_level(const Columns<double>& columns, Index rows, bool scaled) {
+  const auto penalty = metric(columns, scaled);
+  double square = 0;
+  for (Index j = 0; j < columns.size(); ++j) {
+    const double noise = columns.noise[j] * penalty.ratio(columns.std[j]);
+    square += noise * noise;
+  }
+  return sqrt(square / static_cast<double>(rows));
+}
+
+/// As rows: the directions that centring and the confounds have emptied.
+Matrix<double> emptied_directions(Arena& arena, const Reader& reader) {
+  const Rows& rows = reader.rows;
+  const auto out = matrix(arena, 1 + reader.confound_basis.cols, rows.count);
+  for (Index i = 0; i < rows.count; ++i)
+    out(0, i) = (rows.roots == nullptr ? 1 : rows.roots[i]) / sqrt(rows.mass);
+  transpose(reader.confound_basis, out.middle_rows(1, out.rows - 1));
+  return out;
+}
+
+}  // namespace
+
+Matrix<double> row_products(Arena& arena, const Reader& reader, const Columns<double>& columns,
+                            bool scaled) {
+  const Reader values = in_metric(arena, reader, columns, scaled);
+  const Transposed transposed{values};
+  const Index n = reader.rows.count;
+  const auto products = gram(arena, transposed.stream(), nullptr).products.block(0, 0, n, n);
+  mirror_lower(products);
+  return products;
+}
+
+// The whitened scores E satisfy E'E = G (keep G + add I)^-1 = (keep I + add G^-1)^-1.
+std::optional<Side<double>> whiten_rows(Arena& arena, const Matrix<double>& products,
+                                        const Reader& reader, const Columns<double>& columns,
+                                        double dimension, double reg, bool scaled) {
+  const Index n = products.rows;
+  double total = 0;
+  double largest = 0;
+  for (Index i = 0; i < n; ++i) {
+    total += products(i, i);
+    largest = max(largest, products(i, i));
+  }
+  const auto emptied = emptied_directions(arena, reader);
+  const auto filling = copied(arena, emptied);
+  for (Index i = 0; i < filling.rows; ++i) scale_row(filling, i, total / static_cast<double>(n));
+  const auto filled = copied(arena, products);
+  multiply(filled, transposed(emptied), filling, {Update::add});
+  const auto root = cholesky(arena, filled, 0).inverse;
+
+  const auto inverse = filled;
+  multiply(inverse, transposed(root), root,
+           {.left = Part::upper, .right = Part::lower, .result = Part::lower});
+  mirror_lower(inverse);
+  double trace = 0;
+  for (Index i = 0; i < n; ++i) {
+    if (root(i, i) == 0) return std::nullopt;
+    trace += inverse(i, i);
+  }
+  const double noise = noise_level(columns, n, scaled);
+  const double limit = accurate_limit / largest;
+  if (!(magnification(root, trace, limit) <= limit) || noise * noise * trace >= 1)
+    return std::nullopt;
+
+  const auto penalty = penalty_of(reg, scaled, columns.std, columns.size());
+  const auto penalised = root;
+  copy(inverse, penalised);
+  for (Index i = 0; i < n; ++i) {
+    scale_row(penalised, i, penalty.add);
+    penalised(i, i) += penalty.keep;
+  }
+  const auto scores = cholesky(arena, penalised, 0).inverse;
+  const auto to_weights = penalised;
+  multiply(to_weights, scores, inverse, {.left = Part::lower});
+  const auto emptied_columns = transposed_copy(arena, emptied);
+  for (const auto& map : {scores, to_weights}) {
+    multiply(map, product(arena, map, emptied_columns), emptied, {Update::subtract});
+  }
+  return Side<double>{.columns = columns,
+                      .to_weights = to_weights,
+                      .to_loadings = scores,
+                      .rank = dimension,
+                      .reg = reg,
+                      .scaled = scaled,
+                      .row_space = &reader};
+}
+
+Axes axes_of_rows(Arena& arena, const Matrix<double>& products, const Reader& reader,
+                  const Columns<double>& columns, double dimension, bool scaled, double limit) {
+  const Index n = products.rows;
+  auto rank = static_cast<Index>(max(dimension, 0.0));
+  Eigenpairs<double> pairs{};
+  if (limit > 0) pairs = symmetric_eigen(arena, copied(arena, products), rank, rank);
+  if (limit > 0 && (rank == 0 || pairs.values[rank - 1] * limit > pairs.values[0])) {
+    for (Index i = 0; i < rank; ++i) pairs.values[i] = sqrt(pairs.values[i]);
+  } else {
+    const Reader values = in_metric(arena, reader, columns, scaled);
+    const Transposed transposed{values};
+    const Svd parts = svd(arena, triangular_factor(arena, transposed.stream()).block(0, 0, n, n));
+    pairs = {parts.values, parts.right};
+  }
+  const double noise = noise_level(columns, n, scaled);
+  while (rank > 0 && pairs.values[rank - 1] <= max(noise, arithmetic_noise * pairs.values[0]))
+    --rank;
+
+  Axes axes{columns, pairs.values, {},     transposed_copy(arena, pairs.vectors.left(rank)),
+            {},      scaled,       &reader};
+  axes.basis = transposed_copy(arena, axes.to_loadings);
+  axes.to_weights = axes.to_loadings;
+  axes.to_weights = to_basis(arena, axes);  // U' / values
+  return axes;
+}
+
+void expand_rows(const Side<double>& side, const Matrix<double>& for_weights,
+                 const Matrix<double>& for_loadings, double* weights, double* loadings) {
+  const Columns<double>& columns = side.columns;
+  const Reader unit = standardised(*side.row_space, columns);
+  const auto penalty = penalty_of(side.reg, side.scaled, columns.std, columns.size());
+  const Index k = for_weights.cols;
+  const Index n = for_weights.rows;
+  const Scratch shared;
+  const auto both = matrix(shared, 2 * k, n);
+  transpose(for_weights, both.top(k));
+  transpose(for_loadings, both.middle_rows(k, k));
+  parallel_for(
+      ceil_div(columns.size(), band_cols), work_of(n, columns.size(), 4 * k + 30), [&](Index band) {
+        const Index first_col = band * band_cols;
+        const Scratch scratch;
+        const auto out = matrix(scratch, 2 * k, std::min(band_cols, columns.size() - first_col));
+        const Block buffer = panels(scratch, std::min(block_rows, n), out.packs());
+        for (Index first = 0; first < n; first += buffer.rows) {
+          const Block block = buffer.top(std::min(buffer.rows, n - first));
+          unit.load(first, first_col / lanes, block);
+          multiply_block(out, both.block(0, first, 2 * k, block.rows), block,
+                         first == 0 ? Update::assign : Update::add);
+        }
+        for (Index j = first_col; j < first_col + out.cols; ++j) {
+          const double ratio = penalty.ratio(columns.std[j]);
+          for (Index c = 0; c < k; ++c) {
+            weights[j * k + c] = out(c, j - first_col) * ratio * ratio;
+            loadings[j * k + c] = out(k + c, j - first_col);
+          }
+        }
+      });
+}
+
+Matrix<double> products_with_rows(Arena& arena, const Reader& other, const Axes& axes) {
+  const auto out = zeros(arena, other.rows.count, axes.row_space->rows.count);
+  const Scratch scratch(arena);
+  const Reader own = in_metric(scratch, *axes.row_space, axes.columns, axes.scaled);
+  const Reader new_rows = other.standardised(other.state, own.gain);
+  sum_over_rows(out, axes.columns.size(), work_of(2, out.rows, out.cols, axes.columns.size()),
+                [&](Index first, Index count, const Matrix<double>& sums) {
+                  const Scratch local;
+                  const auto left = matrix(local, out.rows, count);
+                  const auto right = matrix(local, count, out.cols);
+                  new_rows.load(0, first / lanes, left);
+                  Transposed{own}(first, 0, right);
+                  multiply(sums, left, right, {Update::add});
+                });
+  return out;
+}
+
+}  // namespace cancor

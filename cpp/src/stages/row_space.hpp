@@ -1,0 +1,28 @@
+// A side with more columns than rows, worked on through n x n matrices only.
+#pragma once
+
+#include "stages/axes.hpp"
+
+namespace cancor {
+
+/// G = Z diag(ratio^2) Z', whole. `scaled` says whether the ratios are all 1.
+Matrix<double> row_products(Arena& arena, const Reader& reader, const Columns<double>& columns,
+                            bool scaled);
+
+/// Whitens by Cholesky factors of G, if it is well-conditioned. The scores are to_loadings'.
+std::optional<Side<double>> whiten_rows(Arena& arena, const Matrix<double>& products,
+                                        const Reader& reader, const Columns<double>& columns,
+                                        double dimension, double reg, bool scaled);
+
+/// By the eigenvectors of G if its condition number is within `limit`, else by a QR of Z'.
+Axes axes_of_rows(Arena& arena, const Matrix<double>& products, const Reader& reader,
+                  const Columns<double>& columns, double dimension, bool scaled, double limit);
+
+/// Turns combinations of rows, (n, k) each, into weights and loadings: unpadded (cols, k).
+void expand_rows(const Side<double>& side, const Matrix<double>& for_weights,
+                 const Matrix<double>& for_loadings, double* weights, double* loadings);
+
+/// other diag(ratio^2) Z', for other rows that are standardised as Z is.
+Matrix<double> products_with_rows(Arena& arena, const Reader& other, const Axes& axes);
+
+}  // namespace cancor

@@ -1,0 +1,45 @@
+// Whitening by Cholesky factors: the cheap route, with the guards that say when it is enough.
+#pragma once
+
+#include "stages/columns.hpp"
+
+namespace cancor {
+
+/// A side in coordinates where its penalised covariance is the identity. A unit vector u of them
+/// has weights to_weights' u and, before normalising, loadings to_loadings' u, for columns of Z.
+template <class T>
+struct Side {
+  Columns<T> columns;
+  Matrix<T> to_weights;
+  Matrix<T> to_loadings;
+  T rank;
+  T reg;
+  bool scaled = true;
+  bool triangular = false;  ///< Whether to_weights is lower triangular.
+  /// Where the side came from covariances: the largest |weights|^2 / variance that they resolve.
+  T limit = infinity;
+  /// Set for a wide side, whose maps lead to combinations of its rows, still to be applied to Z.
+  const Reader* row_space = nullptr;
+};
+
+/// Limits on the squared condition number, which is what magnifies a covariance's rounding error.
+inline constexpr double accurate_limit = 5e4;      ///< Keeps errors under 1e-10.
+inline constexpr double named_solver_limit = 5e8;  ///< Keeps errors under 1e-6.
+
+template <class T>
+struct Whitened {
+  Side<T> side;
+  /// Orthonormal or zero rows that were taken to be null. The caller must confirm that they are.
+  Matrix<T> null_directions;
+  MaskOf<T> doubtful;
+};
+
+template <class T>
+Whitened<T> whiten(Arena& arena, const Matrix<T>& correlations, const Columns<T>& columns, T reg,
+                   bool scaled, T limit);
+
+/// The factor by which inverse' inverse magnifies errors, given its trace. For many columns that
+/// is nearer the geometric mean of the trace and the largest eigenvalue, which is then estimated.
+double magnification(const Matrix<double>& inverse, double trace, double limit);
+
+}  // namespace cancor

@@ -1,0 +1,327 @@
+#include "streaming/summary.hpp"
+
+#include "fitting/routes.hpp"
+#include "linalg/cholesky.hpp"
+#include "runtime/message.hpp"
+
+namespace cancor {
+namespace {
+
+/// 2^exponent, for a difference of exponents that may be infinite or undefined.
+double power_of_two(double exponent) {
+  return std::isfinite(exponent)
+             ? std::ldexp(1.0, static_cast<int>(std::clamp(exponent, -1100.0, 1020.0)))
+             : 1;
+}
+
+void rescale(const Portion& portion, const double* factors, bool is_scatter) {
+  if (portion.mass == 0) return;
+  scale_columns(portion.mean, factors);
+  scale_columns(portion.values, factors);
+  for (Index i = 0; is_scatter && i < portion.values.rows; ++i)
+    scale_row(portion.values, i, factors[i]);
+}
+
+Portion rescaled(Arena& arena, const Portion& portion, const double* factors, bool is_scatter) {
+  const Portion out{portion.mass, copied(arena, portion.mean), copied(arena, portion.values)};
+  rescale(out, factors, is_scatter);
+  return out;
+}
+
+/// The mean of two portions together, and the row whose square their distance adds to the scatter
+/// (Chan, Golub and LeVeque).
+struct Union {
+  Matrix<double> mean;
+  Matrix<double> gap;
+
+  Union(Arena& arena, const Portion& a, const Portion& b)
+      : mean(copied(arena, b.mean)), gap(zeros(arena, 1, b.mean.cols)) {
+    if (a.mass == 0) return;
+    const Portion& heavy = a.mass >= b.mass ? a : b;
+    const Portion& light = a.mass >= b.mass ? b : a;
+    const double share = light.mass / (a.mass + b.mass);
+    for (Index j = 0; j < mean.cols; ++j) {
+      const double distance =
+          (light.mean(0, j) - heavy.mean(0, j)) + (light.mean(1, j) - heavy.mean(1, j));
+      const double step = heavy.mean(1, j) + distance * share;
+      const double sum = heavy.mean(0, j) + step;
+      const double taken = sum - heavy.mean(0, j);  // Knuth's two-sum.
+      mean(0, j) = sum;
+      mean(1, j) = (heavy.mean(0, j) - (sum - taken)) + (step - taken);
+      gap(0, j) = distance * sqrt(heavy.mass * share);
+    }
+  }
+};
+
+/// Scales a scatter matrix to a unit diagonal, makes it whole, and returns the columns' lengths.
+double* to_correlations(Arena& arena, const Matrix<double>& scatter) {
+  double* lengths = zero_vector(arena, scatter.rows);
+  double* gains = zero_vector(arena, scatter.rows);
+  for (Index j = 0; j < scatter.rows; ++j) {
+    lengths[j] = sqrt(max(scatter(j, j), 0.0));
+    gains[j] = inverse_root(scatter(j, j));
+  }
+  mirror_lower(scatter);
+  scale_columns(scatter, gains);
+  for (Index j = 0; j < scatter.rows; ++j) {
+    scale_row(scatter, j, gains[j]);
+    scatter(j, j) = 1;
+  }
+  return lengths;
+}
+
+bool has_all_pivots(const Matrix<double>& upper) {
+  for (Index j = 0; j < upper.rows; ++j) {
+    if (upper(j, j) == 0) return false;
+  }
+  return true;
+}
+
+}  // namespace
+
+Moments::Summary::Summary(Index p, Index q)
+    : cols{p, q},
+      exponents_(storage_.filled(width(), -infinity)),
+      epsilons_(storage_.filled(width(), epsilon)),
+      scatter_{0, zeros(storage_, 2, width()), {}},
+      factor_{0, zeros(storage_, 2, width()), {}} {}
+
+void Moments::Summary::reserve(Portion& portion) {
+  if (portion.values.rows == 0) portion.values = zeros(storage_, width(), width());
+}
+
+void Moments::Summary::require_columns(Index p, Index q) const {
+  if (p == cols[0] && q == cols[1]) return;
+  throw Error(message("X and Y have ", p, " and ", q, " columns, but these Moments hold ", cols[0],
+                      " and ", cols[1], "; every chunk needs the same columns"));
+}
+
+Rows Moments::Summary::rows() const {
+  const double mass = scatter_.mass + factor_.mass;
+  return {{static_cast<Index>(rows_)},      nullptr,        mass,
+          effective_size(mass, rows_),      whole_weights_, 1,
+          static_cast<Index>(rows_dropped_)};
+}
+
+void Moments::Summary::raise_exponents(const double* needed) {
+  const Scratch scratch;
+  double* factors = zero_vector(scratch, width());
+  bool changed = false;
+  for (Index j = 0; j < width(); ++j) {
+    factors[j] = needed[j] > exponents_[j] ? power_of_two(exponents_[j] - needed[j]) : 1;
+    changed |= factors[j] != 1;
+    exponents_[j] = max(exponents_[j], needed[j]);
+  }
+  if (!changed) return;
+  rescale(scatter_, factors, true);
+  rescale(factor_, factors, false);
+}
+
+bool Moments::Summary::try_scatter(const Portion& portion, double additions, double cancellation) {
+  const Scratch scratch;
+  const Union both(scratch, scatter_, portion);
+  const auto add_to = [&](const Matrix<double>& target, Index first) {
+    for (Index i = 0; i < target.rows; ++i) {
+      const auto row = target.left(i + 1);
+      add_row(row, i, 1.0, portion.values.block(first, first, target.rows, i + 1), i);
+      add_row(row, i, both.gap(0, first + i), both.gap.block(0, first, 1, i + 1), 0);
+    }
+  };
+  // Adding rows raises the inverse correlation matrix by at most the growth of the diagonal.
+  double growth = scatter_.mass > 0 ? 1 : infinity;
+  for (Index j = 0; scatter_.mass > 0 && j < width(); ++j) {
+    const double added = portion.values(j, j) + both.gap(0, j) * both.gap(0, j);
+    if (added > 0) growth = max(growth, 1 + added / scatter_.values(j, j));
+  }
+  const double limit =
+      accurate_limit / cancellation / sqrt(max((additions_ + additions) / 200, 1.0));
+  double bound = bound_ * growth;
+  if (!(bound <= limit)) {
+    bound = 1;
+    for (const int s : {0, 1}) {
+      const auto trial = zeros(scratch, cols[s], cols[s]);
+      if (scatter_.mass > 0)
+        copy(scatter_.values.block(start(s), start(s), cols[s], cols[s]), trial);
+      add_to(trial, start(s));
+      to_correlations(scratch, trial);
+      const auto factors = cholesky(scratch, trial, 0);
+      bound = max(bound, magnification(factors.inverse, sum_of_squares(factors.inverse), limit));
+      if (!has_all_pivots(factors.upper) || !(bound <= limit)) return false;
+    }
+  }
+  reserve(scatter_);
+  add_to(scatter_.values, 0);
+  copy(both.mean, scatter_.mean);
+  scatter_.mass += portion.mass;
+  additions_ += additions;
+  bound_ = bound;
+  return true;
+}
+
+Portion Moments::Summary::extended(Arena& arena, const Portion& factor, const Portion& rows) const {
+  if (rows.mass == 0) return factor;
+  const Union both(arena, factor, rows);
+  const auto values =
+      factor.mass > 0 ? copied(arena, factor.values) : zeros(arena, width(), width());
+  append_rows(values, rows.values, rows.values.rows == width() ? Part::upper : Part::full);
+  append_rows(values, both.gap);
+  return {factor.mass + rows.mass, both.mean, values};
+}
+
+// A Cholesky factorisation that finds every pivot is backward stable. Correlations of 1 between
+// the sides can leave one at zero, so the diagonal is raised by the least that prevents it.
+Portion Moments::Summary::as_rows(Arena& arena, const Portion& scatter) const {
+  if (scatter.mass == 0) return scatter;
+  const auto rows = matrix(arena, width(), width());
+  const Scratch scratch(arena);
+  const auto correlations = copied(scratch, scatter.values);
+  const double* lengths = to_correlations(scratch, correlations);
+  for (int attempt = 0; attempt < 40; ++attempt) {
+    const Scratch trial(arena);
+    copy(correlations, rows);
+    for (Index j = 0; attempt > 0 && j < rows.rows; ++j)
+      rows(j, j) += std::ldexp(epsilon, attempt - 1);
+    if (!has_all_pivots(cholesky(trial, rows, 0).upper)) continue;
+    scale_columns(rows, lengths);
+    return {scatter.mass, scatter.mean, rows};
+  }
+  throw Error("these Moments are damaged: their scatter matrix is not positive semidefinite");
+}
+
+void Moments::Summary::replace_factor(const Portion& factor) {
+  if (factor.mass == factor_.mass && factor.values.data == factor_.values.data) return;
+  reserve(factor_);
+  copy(factor.values, factor_.values);
+  copy(factor.mean, factor_.mean);
+  factor_.mass = factor.mass;
+}
+
+void Moments::Summary::add(const Sample& sample, bool drop_missing) {
+  const Scratch scratch;
+  const Rows rows = select_rows(scratch, sample, drop_missing);
+  if (rows.count == 0) {
+    rows_dropped_ += static_cast<double>(rows.dropped);
+    return;
+  }
+  if (rows.unit < 1e-100 || rows.unit > 1e100)
+    throw Error("sample_weight for Moments must be between 1e-100 and 1e100; rescale it");
+  std::array readers{Reader(scratch, sample.sides[0], rows, side_names[0]),
+                     Reader(scratch, sample.sides[1], rows, side_names[1])};
+  for (const Reader& reader : readers) reader.guess_shift();
+  const auto sums = measure(scratch, readers[0], &readers[1], facts_of(rows));
+  const auto state = zeros(scratch, State::count, width());
+  for (const int s : {0, 1}) copy(sums.states[s], state.block(0, start(s), State::count, cols[s]));
+
+  double* needed = scratch->filled(width(), -infinity);
+  double cancellation = 1;
+  for_each_column([&](Index /*unused*/, Index j) {
+    const double square = state(State::square, j);
+    const double drift = state(State::drift, j);
+    const double size = abs(state(State::shift, j) + drift) + sqrt(square / rows.mass);
+    if (size > 0)
+      needed[j] = std::min(std::ilogb(size) - std::ilogb(state(State::scale, j)) + 1, 1022);
+    if (square > 0)
+      cancellation = max(cancellation, square / max(square - rows.mass * drift * drift, 0.0));
+  });
+  raise_exponents(needed);
+
+  Portion chunk{rows.mass * rows.unit, zeros(scratch, 2, width()),
+                zeros(scratch, width(), width())};
+  double* gains = zero_vector(scratch, width());
+  for_each_column([&](Index /*unused*/, Index j) {
+    const double factor = power_of_two(-exponents_[j] - std::ilogb(state(State::scale, j)));
+    chunk.mean(0, j) = state(State::shift, j) * factor;
+    chunk.mean(1, j) = state(State::drift, j) * factor;
+    gains[j] = factor * sqrt(rows.unit);
+  });
+  const auto side = [&](int s) {
+    return Columns<double>{sums.states[s], gains + start(s), nullptr, nullptr};
+  };
+  const auto place = [&](const Matrix<double>& products, int row_side, int col_side) {
+    if (row_side == col_side) mirror_lower(products);
+    standardise(products, side(row_side), side(col_side), rows.mass);
+    copy(products,
+         chunk.values.block(start(row_side), start(col_side), products.rows, products.cols));
+  };
+  place(sums.within[0], 0, 0);
+  place(sums.between, 1, 0);
+  place(sums.within[1], 1, 1);
+
+  if (!try_scatter(chunk, 1, cancellation * sums.facts.error_growth)) {
+    const std::array centred{standardised(readers[0], side(0)), standardised(readers[1], side(1))};
+    const SideBySide both(centred[0], &centred[1]);
+    if (rows.count < width()) {
+      chunk.values = chunk.values.top(rows.count);
+      both(0, 0, chunk.values);
+    } else {
+      chunk.values = triangular_factor(scratch, both.stream()).block(0, 0, width(), width());
+    }
+    replace_factor(extended(scratch, factor_, chunk));
+  }
+  rows_ += static_cast<double>(rows.count);
+  rows_dropped_ += static_cast<double>(rows.dropped);
+  whole_weights_ &= rows.repeated;
+  for (Index j = 0; j < width(); ++j) epsilons_[j] = max(epsilons_[j], state(State::rounding, j));
+}
+
+void Moments::Summary::add(const Summary& other) {
+  require_columns(other.cols[0], other.cols[1]);
+  raise_exponents(other.exponents_);
+  const Scratch scratch;
+  double* factors = zero_vector(scratch, width());
+  for (Index j = 0; j < width(); ++j)
+    factors[j] = power_of_two(other.exponents_[j] - exponents_[j]);
+  const Portion scatter = rescaled(scratch, other.scatter_, factors, true);
+  // Everything that can fail comes before the first change.
+  Portion factor = extended(scratch, factor_, rescaled(scratch, other.factor_, factors, false));
+  if (factor.mass > 0) reserve(factor_);
+  if (scatter.mass > 0 && !try_scatter(scatter, other.additions_, 1)) {
+    factor = extended(scratch, factor, as_rows(scratch, scatter));
+  }
+  if (factor.mass > 0) replace_factor(factor);
+  rows_ += other.rows_;
+  rows_dropped_ += other.rows_dropped_;
+  whole_weights_ &= other.whole_weights_;
+  for (Index j = 0; j < width(); ++j) epsilons_[j] = max(epsilons_[j], other.epsilons_[j]);
+}
+
+void Moments::Summary::solve(const Options& options, const Layout& layout, double* record) const {
+  const Scratch scratch;
+  Facts<double> facts = facts_of(rows());
+  facts.reg = {options.x.value, options.y.value};
+  const auto state = zeros(scratch, State::count, width());
+  std::fill_n(state.row(State::scale), round_up(width(), lanes), 1.0);
+  for (Index j = 0; j < width(); ++j) state(State::scale, j) = power_of_two(-exponents_[j]);
+  std::copy_n(epsilons_, width(), state.row(State::rounding));
+  const std::array states{state.left(cols[0]), state.block(0, start(1), State::count, cols[1])};
+
+  if (factor_.mass == 0) {
+    const Scratch attempt;
+    const auto values = copied(attempt, scatter_.values);
+    copy(scatter_.mean, state.middle_rows(State::shift, 2));
+    for (Index j = 0; j < width(); ++j) state(State::square, j) = values(j, j);
+    const Covariances<double> sums{
+        states,
+        {values.block(0, 0, cols[0], cols[0]), values.block(start(1), start(1), cols[1], cols[1])},
+        values.block(start(1), 0, cols[1], cols[0]),
+        facts};
+    const Measured measured{sums, nullptr};
+    const std::array sources{&measured};
+    if (!solve_by_cholesky<double>(attempt, sums, correlate<double>(attempt, sums), sources,
+                                   options, layout, record))
+      return;
+  }
+
+  const Portion all = extended(scratch, factor_, as_rows(scratch, scatter_));
+  const auto factor = copied(scratch, all.values);
+  copy(all.mean, state.middle_rows(State::shift, 2));
+  column_dots(factor, factor, state.row(State::square));
+  const std::array columns{describe(scratch, states[0], facts),
+                           describe(scratch, states[1], facts)};
+  for (const int s : {0, 1})
+    scale_columns(factor.block(0, start(s), width(), cols[s]), columns[s].gain);
+  solve_decomposed(scratch, decompose_factor(scratch, factor, columns, scaled_sides(options)),
+                   facts, layout, record);
+}
+
+}  // namespace cancor

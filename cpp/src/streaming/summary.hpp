@@ -1,0 +1,64 @@
+// What `Moments` holds. A scatter matrix is fast but squares the condition number, so it takes
+// only rows that leave it well-conditioned. The rest go into a triangular factor, by QR.
+#pragma once
+
+#include "cancor/moments.hpp"
+#include "data/sample.hpp"
+
+namespace cancor {
+
+/// Some rows, with X and Y side by side and each padded to whole Packs.
+struct Portion {
+  double mass = 0;
+  Matrix<double> mean;  ///< Two rows: the mean, and what rounding has left of it.
+  Matrix<double>
+      values;  ///< The centred scatter (its lower Packs), or rows that have that scatter.
+};
+
+class Moments::Summary {
+ public:
+  Summary(Index p, Index q);
+  explicit Summary(const Snapshot& snapshot);
+
+  void require_columns(Index p, Index q) const;
+  void add(const Sample& sample, bool drop_missing);
+  void add(const Summary& other);
+  void solve(const Options& options, const Layout& layout, double* record) const;
+  Snapshot snapshot() const;
+  /// Only the count and the weights are set.
+  Rows rows() const;
+
+  std::array<Index, 2> cols;
+
+ private:
+  Index start(int side) const { return side * round_up(cols[0], lanes); }
+  Index width() const { return start(1) + cols[1]; }
+  /// Calls visit(column among the p + q, its place in the padded layout).
+  template <class Visitor>
+  void for_each_column(const Visitor& visit) const {
+    for (Index j = 0; j < cols[0] + cols[1]; ++j)
+      visit(j, j < cols[0] ? j : j - cols[0] + start(1));
+  }
+
+  void raise_exponents(const double* needed);
+  /// Adds the portion to the scatter matrix if both sides then stay well-conditioned.
+  bool try_scatter(const Portion& portion, double additions, double cancellation);
+  /// The factor with the portion's rows appended.
+  Portion extended(Arena& arena, const Portion& factor, const Portion& rows) const;
+  Portion as_rows(Arena& arena, const Portion& scatter) const;
+  void replace_factor(const Portion& factor);
+  void reserve(Portion& portion);
+
+  Arena storage_;
+  double* exponents_;  // Of the power of two above each column's size; -inf while it is all zero.
+  double* epsilons_;
+  Portion scatter_;
+  Portion factor_;
+  double rows_ = 0;
+  double rows_dropped_ = 0;
+  bool whole_weights_ = true;
+  double additions_ = 0;
+  double bound_ = infinity;  // On the scatter's magnification of errors; spares most checks.
+};
+
+}  // namespace cancor
