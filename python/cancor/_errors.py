@@ -1,0 +1,61 @@
+"""Errors, and the naming of the places that the core reports by number."""
+
+from collections.abc import Mapping
+from importlib import import_module
+from types import ModuleType
+from typing import NamedTuple
+
+from cancor._types import Array, Names
+
+
+class DegenerateError(ValueError):
+    """The sides have so many independent columns that correlations of 1 are forced."""
+
+    __module__ = "cancor"
+
+
+class Place(NamedTuple):
+    """Where the core found a fault; -1 for what does not apply."""
+
+    argument: str
+    row: int
+    column: int
+    problem: int
+
+
+def from_core(
+    message: str, degenerate: bool, argument: str, row: int, column: int, problem: int
+) -> ValueError:
+    error = DegenerateError(message) if degenerate else ValueError(message)
+    vars(error)["place"] = Place(argument, row, column, problem)
+    return error
+
+
+def name_place(
+    error: ValueError, names: Mapping[str, Names], groups: Array | None = None, first_row: int = 0
+) -> None:
+    """Rewrite a message with column names, the group's label and the row in the whole data."""
+    place: Place | None = vars(error).get("place")
+    if place is None:
+        return
+    message: str = error.args[0]
+    if groups is not None and place.problem >= 0:
+        label = groups[place.problem : place.problem + 1].tolist()[0]
+        label = str(groups[place.problem]) if groups.dtype.kind in "mM" else label
+        message = f"group {label!r}" + message.removeprefix(f"problem {place.problem}")
+    if place.row >= 0:
+        columns = names.get(place.argument)
+        column = place.column if columns is None else columns[place.column]
+        before, _, after = message.rpartition(f"row {place.row}, column {place.column}")
+        if before:
+            message = f"{before}row {first_row + place.row}, column {column!r}{after}"
+    error.args = (message,)
+
+
+def import_extra(module: str, extra: str) -> ModuleType:
+    try:
+        return import_module(module)
+    except ModuleNotFoundError as error:
+        raise ImportError(
+            f'this part of cancor needs {module}: install the extra "cancor[{extra}]"'
+        ) from error

@@ -1,0 +1,121 @@
+"""Data frames and series of any library, through narwhals. Imported only when one is met."""
+
+from collections.abc import Hashable, Sequence
+from typing import Any
+
+import narwhals as nw
+import numpy as np
+
+from cancor._inputs import Input, as_array
+from cancor._types import Array, Data, Floats, Names
+
+_EPSILONS = {"Float32": 2.0**-23, "Float16": 2.0**-10}
+
+
+def wrap(value: Data, argument: str) -> Any:
+    """Return a narwhals frame or series, or None if the value is neither."""
+    if nw.dependencies.is_pandas_dataframe(value) and not value.columns.is_unique:
+        repeated = value.columns[value.columns.duplicated()][0]
+        raise ValueError(f"{argument} has several columns named {repeated!r}; rename or drop one")
+    if (arrow := nw.dependencies.get_pyarrow()) is not None:
+        if isinstance(value, arrow.RecordBatch):
+            value = arrow.table(value)
+        elif isinstance(value, arrow.Array):
+            value = arrow.chunked_array([value])
+    frame = nw.from_native(value, pass_through=True, allow_series=True)
+    if isinstance(frame, nw.LazyFrame):
+        raise TypeError(f"{argument} is a lazy frame; collect it first")
+    return frame if isinstance(frame, nw.DataFrame | nw.Series) else None
+
+
+def _positions(present: Sequence[Hashable], wanted: Sequence[Hashable], argument: str) -> list[int]:
+    """Find columns by name. Names are compared as text where they do not match as they are."""
+    place: dict[Hashable, int] = {str(name): i for i, name in enumerate(present)}
+    place |= {name: i for i, name in enumerate(present)}
+    absent = [name for name in wanted if name not in place and str(name) not in place]
+    if absent:
+        listed = ", ".join(map(repr, absent[:5])) + (", ..." if len(absent) > 5 else "")
+        raise ValueError(
+            f"{argument} is missing the column{'s' * (len(absent) > 1)} {listed}; "
+            "columns are matched by name, so pass all those that were fitted"
+        )
+    return [place[name if name in place else str(name)] for name in wanted]
+
+
+def _refuse(argument: str, name: Hashable, dtype: Any) -> TypeError:
+    if dtype.is_temporal():
+        remedy = "convert it to a number, such as days since a start"
+    elif dtype in (nw.String, nw.Categorical, nw.Enum):
+        remedy = "convert it to numbers, or one-hot encode it"
+    else:
+        remedy = "convert it to real numbers"
+    return TypeError(f"column {name!r} of {argument} has type {dtype}; {remedy}, or leave it out")
+
+
+def _plain_values(frame: Any) -> Array | None:
+    """Return a pandas frame's values if all its columns have one NumPy type: no copy, no schema."""
+    if not frame.implementation.is_pandas():
+        return None
+    native = frame.to_native()
+    dtypes = set(native.dtypes.to_numpy())
+    if len(dtypes) == 1 and isinstance(dtype := dtypes.pop(), np.dtype) and dtype.kind in "biuf":
+        return np.asarray(native.to_numpy())
+    return None
+
+
+def read(frame: Any, argument: str, columns: Names) -> Input:
+    index = nw.maybe_get_index(frame)
+    named = True
+    if isinstance(frame, nw.Series):
+        if columns is not None and len(columns) > 1 and index is not None:  # One row, by name.
+            row = frame.to_native().to_numpy()[_positions(list(index), columns, argument)]
+            return Input(as_array(row, argument), names=columns)
+        named = frame.name not in (None, "")
+        frame = (frame if named else frame.alias("0")).to_frame()
+    names = tuple(frame.columns)
+    if named and columns is not None and columns != names:
+        frame, names = frame[:, _positions(names, columns, argument)], columns
+    if (values := _plain_values(frame)) is not None:
+        return Input(values, None, names if named else None, frame, index)
+
+    schema = frame.schema
+    for name, dtype in schema.items():
+        if not (dtype.is_numeric() or dtype == nw.Boolean):
+            raise _refuse(argument, name, dtype)
+    dtypes = schema.dtypes()
+    if len(set(dtypes)) == 1 and dtypes[0].is_float() and not frame.implementation.is_pandas():
+        return Input(frame.to_numpy(), None, names if named else None, frame, index)
+    values = np.empty(frame.shape, order="F")
+    for j, column in enumerate(frame.iter_columns()):
+        plain = column.to_numpy()
+        values[:, j] = plain if plain.dtype.kind in "biuf" else as_array(plain, argument)
+    epsilons = np.array([_EPSILONS.get(str(dtype), 0.0) for dtype in dtypes])
+    return Input(
+        values, epsilons if epsilons.any() else None, names if named else None, frame, index
+    )
+
+
+def read_labels(frame: Any, argument: str) -> tuple[Array, Array, Any]:
+    """Return the labels, which of them are null, and their pandas index."""
+    if isinstance(frame, nw.DataFrame):
+        if frame.shape[1] != 1:
+            raise ValueError(
+                f"{argument} has {frame.shape[1]} columns; give one label for each row"
+            )
+        frame = frame[:, 0]
+    return frame.to_numpy(), frame.is_null().to_numpy().astype(bool), nw.maybe_get_index(frame)
+
+
+def like(source: Input, values: Floats, names: Sequence[Hashable]) -> Any:
+    """Return `values` as the kind of frame that `source` was, with its index."""
+    backend = source.frame.implementation
+    if source.labels is not None:
+        return backend.to_native_namespace().DataFrame(
+            values, index=source.labels, columns=list(names), copy=False
+        )
+    return nw.from_numpy(values, [str(name) for name in names], backend=backend).to_native()
+
+
+def from_columns(columns: dict[str, Array], backend: Any) -> Any:
+    plain = {name: v.tolist() if v.dtype.kind == "O" else v for name, v in columns.items()}
+    return nw.from_dict(plain, backend=backend).to_native()

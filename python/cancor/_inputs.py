@@ -1,0 +1,237 @@
+"""Turns what users hold into arrays that the core reads in place."""
+
+import numbers
+import sys
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from cancor._types import Array, Codes, Data, Floats, Names, Table
+
+_REMEDIES = {
+    "c": "complex numbers; pass their real and imaginary parts as separate columns",
+    "U": "text; convert it to numbers, or one-hot encode it",
+    "M": "dates; convert them to numbers, such as days since a start",
+    "m": "durations; convert them to numbers, such as seconds",
+    "V": "structured records; use numpy.lib.recfunctions.structured_to_unstructured",
+}
+_REMEDIES |= {"S": _REMEDIES["U"], "T": _REMEDIES["U"]}
+
+
+class Input(NamedTuple):
+    values: Array
+    epsilons: Floats | None = None  # Of each column, where narrower types were widened.
+    names: Names = None
+    frame: Any = None  # The narwhals frame that it came from.
+    labels: Any = None  # Its pandas index.
+
+    @property
+    def table(self) -> Table:
+        return self.values if self.epsilons is None else (self.values, self.epsilons)
+
+    @property
+    def rows(self) -> int:
+        return int(self.values.shape[max(self.values.ndim - 2, 0)])
+
+
+def is_dask(value: object) -> bool:
+    return type(value).__module__.partition(".")[0] in ("dask", "dask_expr")
+
+
+def _from_objects(values: Array, argument: str) -> Array:
+    missing = (None, getattr(sys.modules.get("pandas"), "NA", None))
+    for kind in set(map(type, values.flat)):
+        if issubclass(kind, str | bytes):
+            raise TypeError(f"{argument} holds {_REMEDIES['U']}")
+        if issubclass(kind, list | tuple | np.ndarray):
+            raise _ragged(argument)
+        if issubclass(kind, numbers.Complex) and not issubclass(kind, numbers.Real):
+            raise TypeError(f"{argument} holds {_REMEDIES['c']}")
+        if not issubclass(kind, (numbers.Number, np.bool_, *map(type, missing))):
+            raise TypeError(
+                f"{argument} holds {kind.__name__} objects; the argument must be an array, "
+                "a data frame or a nested list of real numbers"
+            )
+    flat = [
+        np.nan if value is missing[0] or value is missing[1] else value for value in values.flat
+    ]
+    return np.array(flat, dtype=np.float64).reshape(values.shape)
+
+
+def _ragged(argument: str) -> ValueError:
+    return ValueError(
+        f"{argument} is ragged: its rows or problems differ in length. Give them one shape, "
+        "or use fit_groups for problems with different numbers of rows"
+    )
+
+
+def _is_masked(value: object) -> bool:
+    if "numpy.ma" not in sys.modules:
+        return False
+    if isinstance(value, list | tuple):
+        return any(isinstance(item, np.ma.MaskedArray) for item in value)
+    return isinstance(value, np.ma.MaskedArray)
+
+
+def as_array(value: Data, argument: str) -> Array:
+    """Return an array of real numbers, with NaN for masked entries; a view where possible."""
+    masked = _is_masked(value)
+    try:
+        values: Array = np.ma.asarray(value) if masked else np.asarray(value)
+    except ValueError as error:
+        raise _ragged(argument) from error
+    mask = np.ma.getmask(values) if masked else False
+    values = np.asarray(values)
+    if values.dtype.kind == "O":
+        values = _from_objects(values, argument)
+    if values.dtype.kind not in "biuf":
+        what = _REMEDIES.get(values.dtype.kind, f"{values.dtype} values; convert them to numbers")
+        raise TypeError(f"{argument} holds {what}")
+    if values.ndim == 0:
+        raise ValueError(f"{argument} is a single value; it needs one row for each observation")
+    return np.where(mask, np.nan, values) if masked and np.any(mask) else values
+
+
+def as_frame(value: Data, argument: str) -> Any:
+    """Return a narwhals frame or series, or None for anything else that can be read."""
+    if isinstance(value, np.ndarray | list | tuple):
+        return None
+    if is_dask(value):
+        raise TypeError(
+            f"{argument} is a Dask collection, which this call would have to gather; "
+            "call .compute() on it first, or use fit"
+        )
+    if "scipy.sparse" in sys.modules and sys.modules["scipy.sparse"].issparse(value):
+        raise TypeError(
+            f"{argument} is a sparse matrix, which centring would make dense; pass "
+            f"{argument}.toarray(), or feed dense chunks of its rows to Moments"
+        )
+    from cancor import _frames
+
+    return _frames.wrap(value, argument)
+
+
+def read(value: Data, argument: str, columns: Names = None) -> Input:
+    """Read a table. From a frame, take the `columns` by name, if they are given."""
+    frame = as_frame(value, argument)
+    if frame is None:
+        return Input(as_array(value, argument))
+    from cancor import _frames
+
+    return _frames.read(frame, argument, columns)
+
+
+def read_weights(value: Data) -> Input:
+    """Read weights (..., n) as a table (..., n, 1)."""
+    weights = read(value, "sample_weight")
+    if weights.frame is None:
+        return weights._replace(values=weights.values[..., None])
+    if weights.values.shape[1:] not in ((), (1,)):
+        raise ValueError("sample_weight has several columns; give one weight for each row")
+    return weights
+
+
+def require_aligned(indexes: dict[str, Any]) -> None:
+    """Check that the pandas indexes among the arguments agree."""
+    present = [(name, index) for name, index in indexes.items() if index is not None]
+    for name, index in present[1:]:
+        first, reference = present[0]
+        if not index.equals(reference):
+            raise ValueError(
+                f"the indexes of {first} and {name} differ ({len(reference)} and {len(index)} "
+                f"rows), so their rows may not match. Align them, with {first}, {name} = "
+                f'{first}.align({name}, join="inner", axis=0), or pass .to_numpy() to pair '
+                "rows by position"
+            )
+
+
+class Inputs(NamedTuple):
+    """The tables of one analysis."""
+
+    x: Input
+    y: Input
+    weights: Input | None
+    confounds: Input | None
+
+    @property
+    def tables(self) -> tuple[Table, Table, Table | None, Table | None]:
+        x, y, weights, confounds = self
+        return x.table, y.table, weights and weights.table, confounds and confounds.table
+
+    @property
+    def names(self) -> dict[str, Names]:
+        confounds = self.confounds and self.confounds.names
+        return {"X": self.x.names, "Y": self.y.names, "confounds": confounds}
+
+    @property
+    def indexes(self) -> dict[str, Any]:
+        arguments = ("X", "Y", "sample_weight", "confounds")
+        return {name: item.labels for name, item in zip(arguments, self, strict=True) if item}
+
+
+def read_all(
+    x: Data, y: Data, weights: Data, confounds: Data, names: dict[str, Names] | None = None
+) -> Inputs:
+    """Read the tables, taking columns by `names` if given. `y` may already be an Input."""
+    names = names or {}
+    inputs = Inputs(
+        read(x, "X", names.get("X")),
+        y if isinstance(y, Input) else read(y, "Y", names.get("Y")),
+        None if weights is None else read_weights(weights),
+        None if confounds is None else read(confounds, "confounds", names.get("confounds")),
+    )
+    require_aligned(inputs.indexes)
+    return inputs
+
+
+def _sorted_codes(values: Array) -> tuple[Array, Codes]:
+    """As numpy.unique with its inverse, but sorting only the distinct labels."""
+    if values.dtype.kind in "iu" and values.size:
+        low, high = int(values.min()), int(values.max())
+        if high - low < 4 * values.size and high < 2**63:
+            offsets = values.astype(np.intp) - low
+            present = np.zeros(high - low + 1, dtype=bool)
+            present[offsets] = True
+            codes = offsets if present.all() else (np.cumsum(present) - 1)[offsets]
+            return (np.flatnonzero(present) + low).astype(values.dtype), codes
+    if values.dtype.kind in "OUST":
+        items = values.tolist()
+        distinct = sorted(set(items))
+        code_of = {label: code for code, label in enumerate(distinct)}
+        codes = np.fromiter(map(code_of.__getitem__, items), np.intp, len(items))
+        return np.fromiter(distinct, values.dtype, len(distinct)), codes
+    labels, codes = np.unique(values, return_inverse=True)
+    return labels, codes
+
+
+def read_labels(value: Data, argument: str, inputs: Inputs) -> tuple[Array, Codes]:
+    """Return the sorted distinct labels, and each row's place among them."""
+    frame = as_frame(value, argument)
+    if frame is None:
+        if isinstance(value, list | tuple) and len(set(map(type, value))) > 1:
+            value = np.fromiter(value, object)  # NumPy would make 1 and "1" the same label.
+        values = np.asarray(value)
+        absent = np.ma.getmaskarray(value) if _is_masked(value) else np.zeros(values.shape, bool)
+    else:
+        from cancor import _frames
+
+        values, absent, index = _frames.read_labels(frame, argument)
+        require_aligned(inputs.indexes | {argument: index})
+    if values.shape != (inputs.x.rows,):
+        raise ValueError(
+            f"{argument} has shape {values.shape} but X has {inputs.x.rows} rows; "
+            "give one label for each row"
+        )
+    try:
+        if not absent.any() and values.dtype.kind in "fmMO":
+            absent = values != values
+            absent |= np.equal(values, np.array(None)) if values.dtype.kind == "O" else False
+        if absent.any():
+            raise ValueError(
+                f"{argument} has a missing label at row {absent.argmax()}; label or drop that row"
+            )
+        return _sorted_codes(values)
+    except TypeError as error:
+        raise TypeError(
+            f"{argument} mixes labels that cannot be sorted, or missing ones; give them one type"
+        ) from error

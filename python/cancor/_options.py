@@ -1,0 +1,94 @@
+"""Checks the keyword arguments, and caches them in the core's form."""
+
+import numbers
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+
+from cancor._native import core
+
+_SOLVERS = ("auto", "eigh", "geneig", "svd")
+
+
+def choice(name: str, value: object, allowed: tuple[str, ...]) -> int:
+    if not isinstance(value, str) or value not in allowed:
+        listed = ", ".join(f'"{option}"' for option in allowed)
+        raise ValueError(f"{name} is {value!r}; it must be one of {listed}")
+    return allowed.index(value)
+
+
+def whole_number(name: str, value: object, least: int = 1) -> int:
+    if isinstance(value, bool) or not isinstance(value, numbers.Integral):
+        raise TypeError(f"{name} is {value!r}; it must be a whole number")
+    if not least <= int(value) < 2**62:
+        raise ValueError(f"{name} is {value}; it must be at least {least} (and below 2**62)")
+    return int(value)
+
+
+def is_tuned(reg: object) -> bool:
+    return isinstance(reg, str) and reg == "cv"
+
+
+def is_pair(reg: object) -> bool:
+    return isinstance(reg, tuple | list) or (isinstance(reg, np.ndarray) and reg.ndim > 0)
+
+
+def _penalty(value: object) -> float | str:
+    if isinstance(value, np.ndarray) and value.ndim == 0:
+        value = value.item()
+    if isinstance(value, str):
+        if value == "auto":
+            return value
+        if value == "cv":
+            raise ValueError(
+                'reg="cv" tunes both sides of one problem whose rows are in memory; '
+                "here, give reg as a number, such as one that tune has found"
+            )
+        raise ValueError(f'reg is {value!r}; it must be a number, a pair, "auto" or "cv"')
+    if isinstance(value, bool) or not isinstance(value, numbers.Real):
+        raise TypeError(f'reg is {value!r}; it must be a number, a pair, "auto" or "cv"')
+    if not float(value) >= 0:
+        raise ValueError(f"reg is {value}; a penalty must not be negative or NaN: use 0 or more")
+    return float(value)
+
+
+def penalties(reg: Any) -> tuple[float | str, float | str]:
+    """Return the penalties of X and of Y, each a number or "auto"."""
+    if not is_pair(reg):
+        return (_penalty(reg),) * 2
+    if len(reg) != 2:
+        raise ValueError(f"reg has {len(reg)} values; give one, or a pair (reg_x, reg_y)")
+    return _penalty(reg[0]), _penalty(reg[1])
+
+
+def options(
+    n_components: Any = None,
+    reg: Any = 0.0,
+    scale: Any = True,
+    solver: Any = "auto",
+    missing: Any = "raise",
+    on_error: Any = "raise",
+    threads: Any = None,
+    correlations_only: bool = False,
+) -> core.Options:
+    if not isinstance(scale, bool | np.bool_):
+        raise TypeError(f"scale is {scale!r}; it must be True or False")
+    x, y = (
+        (0.0, True, bool(scale)) if isinstance(value, str) else (value, False, bool(scale))
+        for value in penalties(reg)
+    )
+    return core.Options(
+        0 if n_components is None else whole_number("n_components", n_components),
+        x,
+        y,
+        choice("solver", solver, _SOLVERS),
+        bool(choice("missing", missing, ("raise", "drop"))),
+        bool(choice("on_error", on_error, ("raise", "nan"))),
+        correlations_only,
+        0 if threads is None else min(whole_number("threads", threads), 2**16),
+    )
+
+
+#: For hashable arguments, at the cost of one look-up; others raise TypeError.
+cached_options = lru_cache(maxsize=256, typed=True)(options)

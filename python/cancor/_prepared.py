@@ -1,0 +1,65 @@
+"""A Y, or a bank of them, that is factorised once."""
+
+from typing import Any
+
+import numpy as np
+
+from cancor import _inputs
+from cancor._native import core
+from cancor._options import is_pair, options, penalties
+from cancor._types import Data, frozen
+
+
+class Prepared:
+    """What `prepare` returns: it stands in for Y in the fitting functions. Immutable."""
+
+    __slots__ = ("_core", "_input", "_reg", "_scale")
+
+    def __init__(
+        self, source: _inputs.Input, reg: float | str, scale: bool, threads: int | None = None
+    ) -> None:
+        self._input = source._replace(values=frozen(np.array(source.values, order="C")), frame=None)
+        self._reg = reg
+        self._scale = scale
+        settings = options(reg=reg, scale=scale, threads=threads)
+        self._core = core.Prepared(self._input.table, settings)
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """The shape of Y."""
+        return self._input.values.shape
+
+    @property
+    def reg(self) -> float | str:
+        """The penalty of Y."""
+        return self._reg
+
+    def _penalties(self, reg: Any) -> tuple[float | str, float | str]:
+        """Return the pair that a call's `reg` means, given that Y's is already fixed."""
+        x, y = penalties(reg)
+        if y != self._reg and (is_pair(reg) or self._reg == 0):
+            raise ValueError(
+                f"reg asks for a penalty of {y!r} on Y, which was prepared with {self._reg!r}; "
+                f"pass reg=({x!r}, {self._reg!r}), or use prepare(Y, reg={y!r})"
+            )
+        return x, self._reg
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Prepared, (self._input, self._reg, self._scale)
+
+    def __repr__(self) -> str:
+        return f"<cancor.Prepared: shape {self.shape}, reg={self._reg!r}>"
+
+
+def prepare(
+    Y: Data, *, reg: float | str = 0.0, scale: bool = True, threads: int | None = None
+) -> Prepared:
+    """Factorise Y, or a batch of Ys, once, for use in place of Y in many fits.
+
+    `reg` (a number or "auto") and `scale` are those of Y; the fit's own then apply to X.
+    Y is copied, so later changes to it have no effect. Bad values in it are reported by the fit,
+    whose `missing` and `on_error` say what to do with them.
+    """
+    if is_pair(reg):
+        raise ValueError("reg for prepare is the penalty of Y alone; give one number")
+    return Prepared(_inputs.read(Y, "Y"), penalties(reg)[0], scale, threads)

@@ -1,0 +1,49 @@
+"""Named access to the flat records that the core writes."""
+
+import math
+from collections.abc import Mapping
+from functools import lru_cache
+
+import numpy as np
+
+from cancor._native import core
+from cancor._types import Array, Fitted, Floats, frozen
+
+_offsets = lru_cache(maxsize=256)(core.offsets)
+
+#: Beyond this many values, small fields are copied so that keeping one does not keep them all.
+LARGE = 4096
+
+
+def field(fitted: Fitted, name: str) -> Floats:
+    """Return a read-only array with the batch axes first."""
+    records = fitted[0]
+    start, shape = _offsets(*fitted[1:])[name]
+    size = math.prod(shape)
+    values = records[..., start : start + size].reshape(records.shape[:-1] + shape)
+    return frozen(values.copy()) if records.size > LARGE and size <= fitted[3] else values
+
+
+def counts(fitted: Fitted, name: str) -> int | Array:
+    """Return a field of whole numbers, with 0 for a failed problem."""
+    values = field(fitted, name)
+    if values.ndim == 0:
+        return 0 if np.isnan(values) else int(values)
+    return frozen(np.nan_to_num(values).astype(np.int64))
+
+
+def to_fields(fitted: Fitted) -> dict[str, Floats]:
+    return {name: field(fitted, name) for name in _offsets(*fitted[1:])}
+
+
+def from_fields(fields: Mapping[str, Array]) -> Fitted:
+    *batch, p, k = fields["x_weights"].shape
+    sizes = (p, fields["y_mean"].shape[-1], k, fields["confound_mean"].shape[-1])
+    if not 1 <= k <= min(sizes[:2]):
+        raise ValueError("the number of components does not fit the columns")
+    parts = []
+    for name, (_, shape) in sorted(_offsets(*sizes).items(), key=lambda item: item[1]):
+        if fields[name].shape != (*batch, *shape) or fields[name].dtype.kind != "f":
+            raise ValueError(f"{name} does not fit the other arrays")
+        parts.append(fields[name].reshape(*batch, math.prod(shape)))
+    return (frozen(np.ascontiguousarray(np.concatenate(parts, axis=-1), np.float64)), *sizes)

@@ -1,0 +1,138 @@
+"""What the resampling procedures share: seeds, folds, the progress bar and the call."""
+
+import numbers
+import sys
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from cancor import _inputs
+from cancor._errors import name_place
+from cancor._native import core
+from cancor._options import options, whole_number
+from cancor._result import Result
+from cancor._types import Codes, Data, Missing, Reg
+
+_BAR_DELAY = 2.0  # Seconds.
+_NO_CODES: Codes = np.empty(0, np.intp)
+
+
+def seed_of(rng: Any) -> int:
+    try:
+        return int(np.random.default_rng(rng).integers(2**63))
+    except (TypeError, ValueError) as error:
+        raise type(error)(
+            f"rng is {rng!r}; it must be None, a seed of 0 or more, or a numpy.random.Generator"
+        ) from error
+
+
+class Labels(NamedTuple):
+    codes: Codes = _NO_CODES
+    distinct: int = 0
+
+
+def labels_of(value: Data, argument: str, inputs: _inputs.Inputs) -> Labels:
+    if value is None:
+        return Labels()
+    labels, codes = _inputs.read_labels(value, argument, inputs)
+    return Labels(codes, len(labels))
+
+
+class Folds(NamedTuple):
+    number: int = 5  # 0 leaves out one row or group at a time.
+    splits: Sequence[tuple[Codes, Codes]] = ()
+
+    def total(self, inputs: _inputs.Inputs, groups: Labels) -> int:
+        return len(self.splits) or self.number or groups.distinct or inputs.x.rows
+
+
+def _rows(value: Any, fold: int, n: int) -> Codes:
+    rows = np.asarray(value)
+    if rows.dtype == bool and rows.shape == (n,):
+        return np.flatnonzero(rows)
+    if rows.ndim != 1 or (rows.size and rows.dtype.kind not in "iu"):
+        raise ValueError(f"cv: fold {fold} must list row numbers, or be a mask of length {n}")
+    return np.ascontiguousarray(rows, np.intp)
+
+
+def folds_of(cv: Any, inputs: _inputs.Inputs, groups: Labels) -> Folds:
+    if isinstance(cv, numbers.Integral):
+        return Folds(whole_number("cv", cv, least=2))
+    if isinstance(cv, str) and cv == "loo":
+        return Folds(0)
+    if not isinstance(cv, str) and hasattr(cv, "split"):
+        cv = cv.split(inputs.x.values, inputs.y.values, groups.codes if groups.distinct else None)
+    try:
+        pairs = None if isinstance(cv, str) else [tuple(split) for split in cv]
+    except TypeError:
+        pairs = None
+    if not pairs or any(len(pair) != 2 for pair in pairs):
+        raise ValueError(
+            'cv must be a number of folds, "loo", a scikit-learn splitter or a list of '
+            "(train, test) rows"
+        )
+    n = inputs.x.rows
+    return Folds(
+        0, [(_rows(train, i, n), _rows(test, i, n)) for i, (train, test) in enumerate(pairs)]
+    )
+
+
+def job(
+    inputs: _inputs.Inputs,
+    chosen: core.Options,
+    *,
+    seed: int = 0,
+    fold_seed: int = 0,
+    labels: Labels = Labels(),  # noqa: B008
+    folds: Folds = Folds(),  # noqa: B008
+    resamples: int = 0,
+    tuned: bool = False,
+) -> core.Job:
+    return core.Job(inputs.tables, chosen, seed, fold_seed, *labels, *folds, resamples, tuned)
+
+
+@contextmanager
+def running(
+    inputs: _inputs.Inputs, progress: bool | None, title: str, total: int
+) -> Iterator[Callable[[int], None] | None]:
+    """Yield the callback for a progress bar, and name the columns in any error."""
+    start, bar = time.monotonic(), None
+
+    def report(done: int) -> None:
+        nonlocal bar
+        if bar is None and (progress or time.monotonic() - start > _BAR_DELAY):
+            from tqdm.auto import tqdm
+
+            bar = tqdm(desc=title, total=total, initial=min(done, total))
+        if bar is not None:
+            bar.update(min(done, total) - bar.n)
+
+    watched = "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())
+    try:
+        if progress:
+            report(0)
+        yield report if progress or (progress is None and watched) else None
+        if bar is not None:
+            report(total)
+    except ValueError as error:
+        name_place(error, inputs.names)
+        raise
+    finally:
+        if bar is not None:
+            bar.close()
+
+
+def fit_all_rows(
+    inputs: _inputs.Inputs,
+    n_components: int | None,
+    reg: Reg,
+    scale: bool,
+    missing: Missing,
+    threads: int | None,
+) -> Result:
+    chosen = options(n_components, reg, scale, missing=missing, threads=threads)
+    with running(inputs, False, "", 0):
+        return Result(core.fit(*inputs.tables, chosen), inputs.names)

@@ -1,0 +1,236 @@
+"""The result of a fit."""
+
+from collections.abc import Iterator
+from os import PathLike
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from cancor import _inputs, _storage
+from cancor._errors import name_place
+from cancor._native import core
+from cancor._options import options
+from cancor._records import LARGE, counts, field, from_fields, to_fields
+from cancor._types import Array, Data, Fitted, Floats, Missing, Names, frozen
+from cancor._view import MissingRows, View
+
+if TYPE_CHECKING:
+    from cancor._significance import OverallTests, StepTests
+    from cancor._summary import Summary
+
+_UNNAMED: dict[str, Names] = {}
+
+
+def listed(values: Array, most: int = 6) -> str:
+    """Format the first few numbers, for a repr."""
+    shown = ", ".join(f"{value:.4g}" for value in values[:most])
+    return f"[{shown}{', ...' if len(values) > most else ''}]"
+
+
+class Result:
+    """One fitted problem, or a batch of them. Immutable; it holds none of the training data.
+
+    Every array has the batch axes first, and ``result[i]`` picks problems as NumPy would.
+    """
+
+    __slots__ = ("_fitted", "_groups", "_names", "_x", "_y")
+    _x: View
+    _y: View
+
+    def __init__(
+        self, fitted: Fitted, names: dict[str, Names] = _UNNAMED, groups: Array | None = None
+    ) -> None:
+        self._fitted = fitted
+        self._names = names
+        self._groups = groups
+
+    @property
+    def correlations(self) -> Floats:
+        """(k,): the Pearson correlations of the paired training scores."""
+        records, _, _, k, _ = self._fitted
+        values = records[..., :k]  # The first field, reached directly for the sake of latency.
+        return values if records.size <= LARGE else frozen(values.copy())
+
+    @property
+    def penalized_correlations(self) -> Floats:
+        """(k,): the singular values of the ridge problem, which order the pairs."""
+        return field(self._fitted, "penalized_correlations")
+
+    @property
+    def n_samples(self) -> int | Array | None:
+        """The rows used, counting whole-number weights as repeats; None if it was not given."""
+        unknown = np.isnan(field(self._fitted, "n_samples")) & self.ok
+        return None if unknown.any() else counts(self._fitted, "n_samples")
+
+    @property
+    def n_dropped(self) -> int | Array:
+        """The rows left out for a missing value or a weight of 0."""
+        return counts(self._fitted, "rows_dropped")
+
+    @property
+    def reg(self) -> tuple[float, float] | Floats:
+        """The penalties of X and Y; for a batch, an array (..., 2)."""
+        x, y = field(self._fitted, "x_reg"), field(self._fitted, "y_reg")
+        return frozen(np.stack([x, y], axis=-1)) if self.shape else (float(x), float(y))
+
+    @property
+    def ok(self) -> bool | Array:
+        """False for a problem that failed under ``on_error="nan"``."""
+        succeeded = field(self._fitted, "ok") == 1
+        return frozen(succeeded) if self.shape else bool(succeeded)
+
+    @property
+    def groups(self) -> Array | None:
+        """After `fit_groups`, the label of each problem, sorted."""
+        return self._groups
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """The batch axes; empty for one problem."""
+        return self._fitted[0].shape[:-1]
+
+    @property
+    def x(self) -> View:
+        """The weights, loadings and scores of X."""
+        try:
+            return self._x
+        except AttributeError:
+            self._x = View(self._fitted, 0, self._names)
+            return self._x
+
+    @property
+    def y(self) -> View:
+        """The weights, loadings and scores of Y."""
+        try:
+            return self._y
+        except AttributeError:
+            self._y = View(self._fitted, 1, self._names)
+            return self._y
+
+    def transform(
+        self,
+        X: Data,
+        Y: Data,
+        *,
+        confounds: Data = None,
+        missing: MissingRows = "raise",
+        threads: int | None = None,
+    ) -> tuple[Any, Any]:
+        """Return the scores of X and of Y; see `View.transform`."""
+        scores = (
+            self.x.transform(X, confounds=confounds, missing=missing, threads=threads),
+            self.y.transform(Y, confounds=confounds, missing=missing, threads=threads),
+        )
+        if type(X) is not np.ndarray and not _inputs.is_dask(X) and not _inputs.is_dask(Y):
+            x, y = (getattr(frame, "index", None) for frame in scores)
+            _inputs.require_aligned({"X": x, "Y": y})
+        return scores
+
+    def score(
+        self,
+        X: Data,
+        Y: Data,
+        *,
+        sample_weight: Data = None,
+        confounds: Data = None,
+        missing: Missing = "raise",
+        threads: int | None = None,
+    ) -> Floats:
+        """Return the correlations (k,) of the paired scores of new rows.
+
+        They can be negative. A pair whose scores are constant gives 0.
+        """
+        if _inputs.is_dask(X) or _inputs.is_dask(Y):
+            from cancor import _dask
+
+            return _dask.score(self, X, Y, sample_weight, confounds, missing, threads)
+        inputs = _inputs.read_all(X, Y, sample_weight, confounds, self._names)
+        try:
+            return core.score(
+                self._fitted, *inputs.tables, options(missing=missing, threads=threads)
+            )
+        except ValueError as error:
+            name_place(error, inputs.names)
+            raise
+
+    def predict(
+        self,
+        X: Data,
+        *,
+        confounds: Data = None,
+        missing: MissingRows = "raise",
+        threads: int | None = None,
+    ) -> Any:
+        """Return the least-squares prediction of Y from the k scores of X, and any confounds."""
+        return self.x._predict(X, confounds, missing, threads)
+
+    def tests(self) -> "StepTests":
+        """Test, step by step, that a correlation and all those after it are zero."""
+        from cancor._significance import step_tests
+
+        return step_tests(self)
+
+    def overall_tests(self) -> "OverallTests":
+        """Test that all correlations are zero, by Wilks, Pillai, Hotelling-Lawley and Roy."""
+        from cancor._significance import overall_tests
+
+        return overall_tests(self)
+
+    def summary(self) -> "Summary":
+        """Return a report, which prints as text, shows as HTML and converts to data frames."""
+        from cancor._summary import summarise
+
+        return summarise(self)
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write one .npz file, atomically, for `cancor.load` to read."""
+        _storage.save(path, self._contents())
+
+    def _contents(self) -> dict[str, Array]:
+        return _storage.pack("Result", to_fields(self._fitted), self._names, self._groups)
+
+    @classmethod
+    def _restore(
+        cls, arrays: dict[str, Array], names: dict[str, Names], groups: Array | None
+    ) -> "Result":
+        result = cls(from_fields(arrays), names, groups if groups is None else frozen(groups))
+        _, p, q, _, confounds = result._fitted
+        _storage.check_names(names, {"X": p, "Y": q, "confounds": confounds})
+        if groups is not None and groups.shape != result.shape:
+            raise ValueError("the groups do not fit the batch")
+        return result
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _storage.unpack, (self._contents(),)
+
+    def __len__(self) -> int:
+        if not self.shape:
+            raise TypeError("this result is one problem, not a batch")
+        return self.shape[0]
+
+    def __bool__(self) -> bool:
+        return True
+
+    def __iter__(self) -> Iterator["Result"]:
+        return (self[i] for i in range(len(self)))
+
+    def __getitem__(self, index: Any) -> "Result":
+        if not self.shape:
+            raise IndexError("this result is one problem, not a batch")
+        index = index if isinstance(index, tuple) else (index,)
+        records = frozen(np.array(self._fitted[0][(*index, slice(None))], order="C"))
+        groups = None
+        if self._groups is not None and records.ndim > 1:
+            groups = frozen(self._groups[index])
+        return Result((records, *self._fitted[1:]), self._names, groups)
+
+    def __repr__(self) -> str:
+        _, p, q, k, _ = self._fitted
+        if self.shape:
+            failed = np.size(self.ok) - np.count_nonzero(self.ok)
+            detail = f"batch {self.shape}, {k} pairs" + (f", {failed} failed" if failed else "")
+        else:
+            reg = np.asarray(self.reg)
+            detail = f"n={self.n_samples}, correlations={listed(self.correlations)}"
+            detail += f", reg={listed(reg)}" if reg.any() else ""
+        return f"<cancor.Result: p={p}, q={q}, {detail}>"

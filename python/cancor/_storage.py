@@ -1,0 +1,163 @@
+"""The saved form of a Result or Moments: named arrays in one .npz file, without pickle.
+
+Pickles hold the same arrays, so they too outlast changes to the records in memory.
+"""
+
+import math
+import os
+from collections.abc import Mapping
+from os import PathLike
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from cancor._types import Array, Names
+
+if TYPE_CHECKING:
+    from zipfile import ZipFile
+
+    from cancor._moments import Moments
+    from cancor._result import Result
+
+FORMAT_VERSION = 1
+
+
+class FormatError(ValueError):
+    """Says how the contents differ from what this release can read."""
+
+
+def _encode(label: Any) -> Any:
+    """Return a label as JSON. One of a type that is not listed here is kept as its text."""
+    import datetime
+
+    if isinstance(label, np.generic) and label.dtype.kind in "biufU":
+        label = label.item()
+    if label is None or isinstance(label, str | int | float):
+        return label
+    if isinstance(label, tuple):
+        return [_encode(part) for part in label]
+    for kind in (datetime.datetime, datetime.date):
+        if isinstance(label, kind):
+            return {kind.__name__: label.isoformat()}
+    return str(label)
+
+
+def _decode(label: Any) -> Any:
+    import datetime
+
+    if isinstance(label, dict):
+        ((kind, text),) = label.items()
+        return {"datetime": datetime.datetime, "date": datetime.date}[kind].fromisoformat(text)
+    return tuple(map(_decode, label)) if isinstance(label, list) else label
+
+
+def pack(
+    kind: str, arrays: Mapping[str, Any], names: Mapping[str, Names], groups: Array | None = None
+) -> dict[str, Array]:
+    import json
+
+    labels = {argument: _encode(columns) for argument, columns in names.items()}
+    contents = {name: np.asarray(values) for name, values in arrays.items()}
+    if groups is not None:
+        if groups.dtype.kind in "OT":
+            labels["groups"] = _encode(tuple(groups.flat))
+        else:
+            contents["groups"] = groups
+    return contents | {
+        "format_version": np.array(FORMAT_VERSION),
+        "kind": np.array(f"cancor.{kind}"),
+        "labels": np.frombuffer(json.dumps(labels).encode(), np.uint8),
+    }
+
+
+def unpack(contents: dict[str, Array]) -> "Result | Moments":
+    import json
+
+    from cancor._moments import Moments
+    from cancor._result import Result
+
+    kind = str(contents.get("kind"))
+    if not kind.startswith("cancor."):
+        raise FormatError("is not a cancor file: it was not written by .save()")
+    if (version := int(contents["format_version"])) > FORMAT_VERSION:
+        raise FormatError(
+            f"has format version {version}, which is newer than this cancor reads "
+            f"({FORMAT_VERSION}); upgrade cancor"
+        )
+    names = {key: _decode(value) for key, value in json.loads(contents["labels"].tobytes()).items()}
+    if kind == "cancor.Moments":
+        return Moments._restore(contents, names)
+    groups = contents.get("groups")
+    if "groups" in names:
+        groups = np.fromiter(names.pop("groups"), object).reshape(contents["ok"].shape)
+    return Result._restore(contents, names, groups)
+
+
+def check_names(names: Mapping[str, Names], sizes: Mapping[str, int]) -> None:
+    for argument, columns in names.items():
+        if columns is not None and len(columns) != sizes[argument]:
+            raise ValueError(f"the names of {argument} do not fit its columns")
+
+
+def save(path: str | PathLike[str], contents: Mapping[str, Any]) -> None:
+    """Write beside the target and then rename, so that a failure leaves any old file whole."""
+    import shutil
+
+    target = os.path.realpath(path)
+    temporary = os.path.join(os.path.dirname(target), f".cancor-{os.urandom(8).hex()}.tmp")
+    try:
+        with open(temporary, "xb") as file:
+            if os.path.isfile(target):
+                shutil.copymode(target, temporary)
+            np.savez(file, **contents)
+            file.flush()
+            os.fsync(file.fileno())
+        os.replace(temporary, target)
+    except OSError as error:
+        error.filename = os.fspath(path)
+        raise
+    finally:
+        if os.path.exists(temporary):
+            os.remove(temporary)
+
+
+def _read_member(archive: "ZipFile", name: str, file_size: int) -> Array:
+    """Read an array, once its header has proved to claim no more than the file can hold."""
+    member = archive.getinfo(name)
+    with archive.open(member) as stream:
+        if np.lib.format.read_magic(stream) != (1, 0):
+            raise ValueError(f"{name} has an unknown header")
+        shape, _, dtype = np.lib.format.read_array_header_1_0(stream)
+        most = file_size * (1032 if member.compress_type else 1)  # Deflate's best ratio.
+        if math.prod(shape) * dtype.itemsize > min(member.file_size, most):
+            raise ValueError(f"{name} claims more data than the file holds")
+        stream.seek(0)
+        return np.lib.format.read_array(stream, allow_pickle=False)
+
+
+def load(path: str | PathLike[str]) -> "Result | Moments":
+    """Read the Result or Moments that ``.save(path)`` wrote. No code in the file is ever run."""
+    import zipfile
+    import zlib
+
+    with open(path, "rb") as file:
+        try:
+            with zipfile.ZipFile(file) as archive:
+                size = os.fstat(file.fileno()).st_size
+                members = archive.namelist() if "kind.npy" in archive.namelist() else []
+                return unpack({name[:-4]: _read_member(archive, name, size) for name in members})
+        except FormatError as error:
+            raise ValueError(f"{os.fspath(path)!r} {error}") from None
+        except (
+            zipfile.BadZipFile,
+            zlib.error,
+            EOFError,
+            LookupError,
+            OSError,
+            RuntimeError,
+            TypeError,
+            ValueError,
+        ) as error:
+            raise ValueError(
+                f"{os.fspath(path)!r} is truncated, damaged or not a cancor file ({error})"
+            ) from error

@@ -1,0 +1,30 @@
+"""Type aliases, and the one helper that every result object needs."""
+
+from collections.abc import Hashable, Sequence
+from typing import Any, Literal, TypeAlias, TypeVar
+
+import numpy as np
+
+Array: TypeAlias = np.ndarray[Any, np.dtype[Any]]
+Floats: TypeAlias = np.ndarray[Any, np.dtype[np.float64]]
+Codes: TypeAlias = np.ndarray[Any, np.dtype[np.intp]]
+Names: TypeAlias = tuple[Hashable, ...] | None
+
+#: An array, nested list, data frame or series.
+Data: TypeAlias = Any
+Reg: TypeAlias = float | str | Sequence[float | str] | Array
+Solver: TypeAlias = Literal["auto", "eigh", "geneig", "svd"]
+Missing: TypeAlias = Literal["raise", "drop"]
+OnError: TypeAlias = Literal["raise", "nan"]
+
+#: What the core reads: an array, alone or with the machine epsilon of each column.
+Table: TypeAlias = Array | tuple[Array, Floats]
+#: What the core writes: records, with p, q, k and the number of confounds.
+Fitted: TypeAlias = tuple[Floats, int, int, int, int]
+
+_A = TypeVar("_A", bound=Array)
+
+
+def frozen(array: _A) -> _A:
+    array.setflags(write=False)
+    return array

@@ -1,0 +1,171 @@
+"""A scikit-learn estimator (the extra "sklearn")."""
+
+from typing import Any, Self
+
+import numpy as np
+
+from cancor import _inputs
+from cancor._errors import import_extra
+from cancor._fit import fit
+from cancor._moments import Moments
+from cancor._options import is_tuned, penalties
+from cancor._result import Result
+from cancor._types import Array, Data, Floats, Reg
+from cancor._view import score_names
+
+import_extra("sklearn", "sklearn")
+
+from sklearn.base import BaseEstimator, TransformerMixin  # noqa: E402
+from sklearn.utils.metaestimators import available_if  # noqa: E402
+from sklearn.utils.validation import (  # noqa: E402
+    _check_feature_names_in,
+    check_array,
+    check_is_fitted,
+    validate_data,
+)
+
+__all__ = ["CanonicalCorrelation"]
+
+
+def _can_stream(estimator: "CanonicalCorrelation") -> bool:
+    try:
+        return not is_tuned(estimator.reg) and "auto" not in penalties(estimator.reg)
+    except (TypeError, ValueError):
+        return True  # The call itself then says what is wrong.
+
+
+class CanonicalCorrelation(TransformerMixin, BaseEstimator):  # type: ignore[misc]
+    """Canonical correlation analysis as a supervised transformer of X.
+
+    Parameters
+    ----------
+    n_components, reg, scale
+        As for `cancor.fit`. `partial_fit` exists only when `reg` is a number or a pair of them.
+
+    Attributes
+    ----------
+    result_ : cancor.Result
+    correlations_ : array (k,)
+    n_features_in_, feature_names_in_
+
+    Examples
+    --------
+    >>> from cancor.sklearn import CanonicalCorrelation
+    >>> CanonicalCorrelation().fit([[1], [2], [3], [4]], [1, 3, 2, 4]).correlations_.round(3)
+    array([0.8])
+    """
+
+    def __init__(
+        self, n_components: int | None = None, *, reg: Reg = 0.0, scale: bool = True
+    ) -> None:
+        self.n_components = n_components
+        self.reg = reg
+        self.scale = scale
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.required = True
+        tags.target_tags.multi_output = True
+        return tags
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "_results")
+
+    def _checked(self, values: Data, name: str, **keywords: Any) -> Data:
+        """Apply scikit-learn's checks, but hand on a frame as it is, with its names and types."""
+        reset = keywords.pop("reset", None)
+        if name == "X":
+            array = validate_data(self, values, reset=reset, ensure_all_finite=False, **keywords)
+        elif values is None:
+            raise ValueError(
+                "CanonicalCorrelation requires y to be passed, but the target y is None"
+            )
+        else:
+            array = check_array(
+                values, ensure_2d=False, ensure_all_finite=False, input_name=name, **keywords
+            )
+        keep = _inputs.as_frame(values, name) is not None or np.ma.isMaskedArray(values)
+        return values if keep else array
+
+    def _start(self, X: Data, y: Data) -> tuple[Data, Data]:
+        vars(self).pop("_results", None)
+        X, y = self._checked(X, "X", reset=True), self._checked(y, "y")
+        self._flat_target = len(y.shape) == 1
+        return X, y
+
+    def fit(self, X: Data, y: Data, sample_weight: Data = None) -> Self:
+        """Fit X to the columns of y."""
+        X, y = self._start(X, y)
+        # Moments let partial_fit carry on, unless they would be far larger than the data.
+        columns = X.shape[1] + (1 if self._flat_target else y.shape[1])
+        self._moments = None
+        if _can_stream(self) and columns <= max(X.shape[0], 100):
+            self._moments = Moments().update(X, y, sample_weight=sample_weight)
+            result = self._moments.fit(self.n_components, reg=self.reg, scale=self.scale)
+        else:
+            result = fit(
+                X, y, self.n_components, reg=self.reg, scale=self.scale, sample_weight=sample_weight
+            )
+        self._results = [result]
+        return self
+
+    @available_if(_can_stream)  # type: ignore[untyped-decorator]
+    def partial_fit(self, X: Data, y: Data, sample_weight: Data = None) -> Self:
+        """Add rows to those fitted so far. The model is solved when it is next used."""
+        if self.__sklearn_is_fitted__():
+            X, y = self._checked(X, "X", reset=False), self._checked(y, "y")
+        else:
+            X, y = self._start(X, y)
+            self._moments = Moments()
+        if self._moments is None:
+            raise ValueError(
+                "partial_fit cannot carry on from a fit of more columns than rows, of which no "
+                "summary is kept; use partial_fit for the first chunk too"
+            )
+        self._moments.update(X, y, sample_weight=sample_weight)
+        self._results = []
+        return self
+
+    @property
+    def result_(self) -> Result:
+        check_is_fitted(self)
+        if not self._results and self._moments is not None:
+            self._results.append(
+                self._moments.fit(self.n_components, reg=self.reg, scale=self.scale)
+            )
+        return self._results[0]
+
+    @property
+    def correlations_(self) -> Floats:
+        return self.result_.correlations
+
+    def _values(self, X: Data) -> Array:
+        check_is_fitted(self)
+        return _inputs.read(self._checked(X, "X", reset=False), "X").values
+
+    def transform(self, X: Data) -> Any:
+        """Return the scores of X. Those of y are ``result_.y.transform(y)``."""
+        values = self._values(X)
+        return self.result_.x.transform(values)
+
+    def inverse_transform(self, X: Data) -> Any:
+        """Return the least-squares reconstruction of X from its scores."""
+        return self.result_.x.inverse_transform(check_array(X))
+
+    def predict(self, X: Data) -> Any:
+        """Return the least-squares prediction of y from the scores of X."""
+        values = self._values(X)
+        prediction = self.result_.predict(values)
+        return prediction[:, 0] if self._flat_target else prediction
+
+    def score(self, X: Data, y: Data, sample_weight: Data = None) -> float:
+        """Return the mean correlation of the paired scores."""
+        check_is_fitted(self)
+        X, y = self._checked(X, "X", reset=False), self._checked(y, "y")
+        return float(self.result_.score(X, y, sample_weight=sample_weight).mean())
+
+    def get_feature_names_out(self, input_features: Any = None) -> Array:
+        """Return cc1, cc2, ..."""
+        check_is_fitted(self)
+        _check_feature_names_in(self, input_features, generate_names=False)
+        return np.array(score_names(len(self.correlations_)), dtype=object)
