@@ -30,7 +30,7 @@ def _width(text: str) -> int:
 def _cells(name: str, values: Array) -> list[str]:
     if values.dtype.kind != "f" or name == "group":
         return [printable(value) for value in values]
-    if name.startswith("df") or name.startswith("reg"):
+    if name.startswith("df"):
         return [f"{value:.6g}" for value in values]
     if name.endswith("pvalue"):
         return [f"{v:.4f}" if v >= 1e-4 else f"{v:.1e}" if v else "<1e-300" for v in values]

@@ -77,6 +77,9 @@ CANCOR_INLINE void load_rows(const Request& request, const Block& out, Index fir
   std::array<const char*, Rows> rows;
   CANCOR_UNROLL
   for (int r = 0; r < Rows; ++r) rows[r] = request.row(first + r);
+  // The processor's own prefetcher follows this pattern poorly.
+  const Index stride = request.table.row_stride;
+  const auto ahead = static_cast<std::uintptr_t>(stride * (stride < 256 ? 32 : 8));
   for (Index j = 0; j < out.packs; ++j) {
     const Index width = request.width(j);
     const Pack scale = request.scale[j];
@@ -84,7 +87,9 @@ CANCOR_INLINE void load_rows(const Request& request, const Block& out, Index fir
     Pack* target = &out(first, j);
     CANCOR_UNROLL
     for (int r = 0; r < Rows; ++r) {
-      const Pack values = Pack::load_first<Real>(rows[r] + j * lanes * sizeof(Real), width);
+      const char* source = rows[r] + j * lanes * sizeof(Real);
+      if (j % (8 / lanes) == 0) prefetch(reinterpret_cast<std::uintptr_t>(source) + ahead);
+      const Pack values = Pack::load_first<Real>(source, width);
       target[r * out.row_step] = values * scale - shift;
     }
   }
@@ -193,6 +198,34 @@ void load_block(const Table& table, const Selection& rows, Index first_row, Inde
   if (table.type == Type::f64 && !table.byte_swapped) return load_real<double>(request);
   if (table.type == Type::f32 && !table.byte_swapped) return load_real<float>(request);
   load_converted(request);
+}
+
+Index list_lines(const Table& table, const Selection& rows, Index first_row, Index count,
+                 Index offset, std::uintptr_t* lines, Index room) {
+  constexpr Index line = 64;
+  Index listed = 0;
+  const auto add_run = [&](const char* start, Index bytes) {
+    const auto first =
+        reinterpret_cast<std::uintptr_t>(start) + static_cast<std::uintptr_t>(offset);
+    const Index size =
+        std::min(ceil_div(static_cast<Index>(first % line) + bytes, line), room - listed);
+    for (Index i = 0; i < size; ++i) lines[listed + i] = first + i * line;
+    listed += size;
+  };
+  const auto near = [](Index stride) { return stride > 0 && stride <= line; };
+  const Index row_bytes = table.cols * table.col_stride;
+  const bool in_order = rows.index == nullptr;
+  if (in_order && row_bytes > 0 && table.row_stride >= row_bytes &&
+      table.row_stride <= row_bytes + line) {
+    add_run(address(table, first_row, 0), count * table.row_stride);
+  } else if (in_order && near(table.row_stride)) {
+    for (Index j = 0; j < table.cols; ++j)
+      add_run(address(table, first_row, j), count * table.row_stride);
+  } else if (near(table.col_stride)) {
+    for (Index i = 0; i < count; ++i)
+      add_run(address(table, rows.source(first_row + i), 0), row_bytes);
+  }
+  return listed;
 }
 
 void load_column(const Table& table, const Selection& rows, Index column, double* out) {

@@ -18,6 +18,10 @@ struct Selection {
 void load_block(const Table& table, const Selection& rows, Index first_row, Index first_pack,
                 const Pack* scale, const Pack* shift, const Block& out);
 
+/// Lists the cache lines of some selected rows, moved by `offset` bytes; returns how many.
+Index list_lines(const Table& table, const Selection& rows, Index first_row, Index count,
+                 Index offset, std::uintptr_t* lines, Index room);
+
 void load_column(const Table& table, const Selection& rows, Index column, double* out);
 double value_at(const Table& table, Index row, Index column);
 

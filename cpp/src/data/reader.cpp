@@ -221,6 +221,20 @@ Matrix<double> sum_by_column(Arena& arena, const Reader& reader, Index height, B
   return sums;
 }
 
+Index SideBySide::operator()(Index first_row, Index count, std::uintptr_t* lines,
+                             Index room) const {
+  Index listed = 0;
+  for (const Reader* reader : {&first_, second_}) {
+    if (reader == nullptr) continue;
+    const Index start = reader->later_table != 0 ? first_row : first_row + count;
+    const Index size = std::min(count, reader->rows.count - start);
+    if (size > 0)
+      listed += list_lines(reader->table, reader->rows, start, size, reader->later_table,
+                           lines + listed, room - listed);
+  }
+  return listed;
+}
+
 void SideBySide::operator()(Index first_row, Index first_pack, const Block& out) const {
   const Index boundary = first_.state.packs();
   const Index before = std::clamp<Index>(boundary - first_pack, 0, out.packs);

@@ -70,6 +70,7 @@ class Reader {
   const char* name = "";
   Matrix<double> state;
   bool settled = false;
+  Index later_table = 0;  ///< Bytes to a table that a later problem will read, or 0.
   const double* gain = nullptr;
   Matrix<double> confound_basis;    ///< (rows, r), orthonormal; absent when r is 0.
   Matrix<double> confound_effects;  ///< (r, cols)
@@ -98,9 +99,11 @@ class SideBySide {
  public:
   SideBySide(const Reader& first, const Reader* second) : first_(first), second_(second) {}
   void operator()(Index first_row, Index first_pack, const Block& out) const;
+  Index operator()(Index first_row, Index count, std::uintptr_t* lines, Index room) const;
   RowStream stream() const {
     return {first_.rows.count,
             {first_.table.cols, second_ == nullptr ? 0 : second_->table.cols},
+            *this,
             *this};
   }
 

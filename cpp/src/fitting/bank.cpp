@@ -31,6 +31,7 @@ Columns<T> columns_from(const Matrix<T>& state, const Matrix<T>& summary) {
 
 /// Moves a factorised side into the memory that its entry owns.
 void store(const Side<double>& side, Bank::Entry& entry) {
+  if (side.refinement.rows > 0) return;  // Too rare to keep room for: the ordinary route serves.
   Side<double> kept = side;
   kept.columns = entry.side.columns;
   kept.to_weights = entry.side.to_weights;

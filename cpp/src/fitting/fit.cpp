@@ -14,14 +14,24 @@ Layout layout_for(const Data& data, const Options& options, Index rows) {
   return {data.x.cols, data.y.cols, k, data.confounds.cols, options.correlations_only};
 }
 
+/// Small tables are fetched from memory one or two problems ahead; large ones, a block ahead.
+Index later_table(const Tables& tables) {
+  const double size = work_of(tables.rows, tables.cols);
+  if (tables.batch_shape.empty() || tables.batch_shape.back() == 1 || size > 20'000) return 0;
+  return tables.batch_strides.back() * (size < 1000 ? 2 : 1);
+}
+
 void fit_batch(const Data& data, const Options& options, const Bank* prepared, Output& output) {
   check_shapes(data);
   const Layout layout = layout_for(data, options, data.x.rows);
   const Broadcast shape(data);
   double* records = output.allocate(shape.shape(), layout);
   const Call call(options.execution);
+  const std::array ahead{later_table(data.x), later_table(data.y)};
   const auto open = [&](Arena& arena, Index problem) {
-    return open_sample(arena, shape.at(data, problem), options);
+    const Opened opened = open_sample(arena, shape.at(data, problem), options);
+    for (const int s : {0, 1}) opened.problem->sides[s].later_table = ahead[s];
+    return opened;
   };
   const auto label = [&](Index problem) { return shape.label(problem); };
   const Batch batch{shape.count(), static_cast<double>(data.x.rows), options, layout, records, open,

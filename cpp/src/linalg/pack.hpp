@@ -156,6 +156,16 @@ CANCOR_INLINE bool lane(Mask m, Index which) {
   return std::bit_cast<std::uint64_t>(lane(Pack(m.bits), which)) != 0;
 }
 
+/// The address need not be valid.
+CANCOR_INLINE void prefetch(std::uintptr_t address) {
+  const auto* line = reinterpret_cast<const double*>(address);  // NOLINT(performance-no-int-to-ptr)
+#ifdef __GNUC__
+  __builtin_prefetch(line);  // GCC deletes calls of Eigen's wrapper, as having no effect.
+#else
+  packet::prefetch(line);
+#endif
+}
+
 /// A lanes x lanes square held in registers.
 struct Square {
   packet::PacketBlock<Packet, lanes> rows;

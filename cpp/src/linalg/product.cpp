@@ -11,8 +11,10 @@ constexpr Index tile_rows = many_registers ? 8 : 4;
 constexpr Index tile_packs = many_registers || lanes > 2 ? 3 : 2;
 
 /// Rows x Packs sums stay in registers for the whole inner dimension.
-template <class T, int Rows, int Packs>
-void tile(const Block& c, const Factor<T>& a, const Block& b, Update update) {
+/// `Streaming` operands are panels, whose strides are then constants, and come with a prefetcher.
+template <class T, bool Streaming, int Rows, int Packs>
+void tile(const Block& c, const Factor<T>& a, const Block& b, Update update,
+          Prefetcher* prefetcher) {
   // Too few sums cannot hide the latency of an addition: keep two sets, for even and odd terms.
   constexpr int sets = Rows * Packs <= 5 ? 2 : 1;
   std::array<std::array<std::array<Pack, Packs>, Rows>, sets> sums;
@@ -24,9 +26,10 @@ void tile(const Block& c, const Factor<T>& a, const Block& b, Update update) {
       for (int j = 0; j < Packs; ++j) sums[s][i][j] = 0.0;
     }
   }
-  const Index a_row = a.row_step;
-  const Index a_depth = a.depth_step;
-  const Index b_depth = b.row_step;
+  Prefetcher ahead = Streaming ? *prefetcher : Prefetcher(nullptr, 0, 0);
+  const Index a_row = Streaming ? 1 : a.row_step;
+  const Index a_depth = Streaming ? lanes : a.depth_step;
+  const Index b_depth = Streaming ? 1 : b.row_step;
   const Index b_pack = b.pack_step;
   const T* left = a.data;
   const Pack* right = b.data;
@@ -34,6 +37,7 @@ void tile(const Block& c, const Factor<T>& a, const Block& b, Update update) {
     CANCOR_UNROLL
     for (int s = 0; s < sets; ++s) {
       if (s > 0 && s >= remaining) break;
+      if constexpr (Streaming) ahead.step();
       std::array<Pack, Packs> row;
       CANCOR_UNROLL
       for (int j = 0; j < Packs; ++j) row[j] = right[j * b_pack];
@@ -47,6 +51,7 @@ void tile(const Block& c, const Factor<T>& a, const Block& b, Update update) {
       right += b_depth;
     }
   }
+  if constexpr (Streaming) *prefetcher = ahead;
   const Block out = c;
   const Pack sign = update == Update::subtract ? -1.0 : 1.0;
   CANCOR_UNROLL
@@ -59,13 +64,20 @@ void tile(const Block& c, const Factor<T>& a, const Block& b, Update update) {
   }
 }
 
-template <class T, std::size_t... I>
+template <class T, bool Streaming, std::size_t... I>
 constexpr auto tile_table(std::index_sequence<I...> /*unused*/) {
-  return std::array{&tile<T, I / tile_packs + 1, I % tile_packs + 1>...};
+  return std::array{&tile<T, Streaming, I / tile_packs + 1, I % tile_packs + 1>...};
 }
 
 template <class T>
-constexpr auto tiles = tile_table<T>(std::make_index_sequence<tile_rows * tile_packs>());
+constexpr auto tiles = tile_table<T, false>(std::make_index_sequence<tile_rows * tile_packs>());
+constexpr auto streaming_tiles =
+    tile_table<double, true>(std::make_index_sequence<lanes * tile_packs>());
+
+/// Splits a remainder of tile_packs + 1 evenly: tiles of one Pack are the least efficient.
+constexpr Index next_tile_packs(Index remaining) {
+  return remaining == tile_packs + 1 ? 2 : std::min(tile_packs, remaining);
+}
 
 /// Where a block lies in the whole product, which decides the zeros that it may skip.
 struct Origin {
@@ -102,15 +114,15 @@ CANCOR_INLINE void multiply_tiles(const Block& c, const Factor<T>& a, const Bloc
       packs.begin = std::max<Index>(0, rows.begin / width - origin.col / width);
     }
     for (Index j = packs.begin, count = 0; j < packs.end; j += count) {
-      // Split a remainder of tile_packs + 1 evenly: tiles of one Pack are the least efficient.
-      count = packs.end - j == tile_packs + 1 ? 2 : std::min(tile_packs, packs.end - j);
+      count = next_tile_packs(packs.end - j);
       const Range terms = nonzero_terms(form, {origin.depth, origin.depth + a.depth}, rows,
                                         {origin.col + j * width, origin.col + (j + count) * width});
       const Index skip = std::max<Index>(terms.begin - origin.depth, 0);
       const Factor<T> left(a.data + i * a.row_step + skip * a.depth_step, terms.end - terms.begin,
                            a.row_step, a.depth_step);
-      tiles<T>[(height - 1) * tile_packs + count - 1](
-          c.part(i, j, height, count), left, b.part(skip, j, left.depth, count), form.update);
+      tiles<T>[(height - 1) * tile_packs + count - 1](c.part(i, j, height, count), left,
+                                                      b.part(skip, j, left.depth, count),
+                                                      form.update, nullptr);
     }
   }
 }
@@ -165,6 +177,17 @@ void multiply(const Matrix<T>& c, const std::type_identity_t<Factor<T>>& a, cons
 
 void multiply_block(const Block& c, const Factor<double>& a, const Block& b, Update update) {
   multiply_tiles(c, a, b, {update}, {});
+}
+
+Index Prefetcher::terms_per_row(Index packs) { return ceil_div(packs, tile_packs); }
+
+void multiply_panels(const Block& c, const Block& a, const Block& b, Update update,
+                     Prefetcher& prefetcher) {
+  for (Index j = 0, count = 0; j < c.packs; j += count) {
+    count = next_tile_packs(c.packs - j);
+    streaming_tiles[(c.rows - 1) * tile_packs + count - 1](
+        c.columns(j, count), a.transposed_pack(0), b.columns(j, count), update, &prefetcher);
+  }
 }
 
 template void multiply(const Matrix<double>&, const Factor<double>&, const Matrix<double>&, Form);

@@ -90,4 +90,30 @@ inline Block panels(Arena& arena, Index rows, Index packs) {
 /// c = a b on the calling thread, for operands that are already in cache or in panels.
 void multiply_block(const Block& c, const Factor<double>& a, const Block& b, Update update);
 
+/// Asks for cache lines at an even pace while a product runs, so that the next block of rows
+/// arrives from memory during the arithmetic on this one.
+class Prefetcher {
+ public:
+  /// Spreads `count` addresses over so many terms of products; `lines` has room for one at least.
+  Prefetcher(const std::uintptr_t* lines, Index count, Index terms)
+      : lines_(lines), step_((count << 16) / (terms + 1)) {}
+
+  CANCOR_INLINE void step() {
+    prefetch(lines_[position_ >> 16]);
+    position_ += step_;
+  }
+
+  /// The terms that `multiply_panels` takes for each row, for a result so many Packs wide.
+  static Index terms_per_row(Index packs);
+
+ private:
+  const std::uintptr_t* lines_;
+  Index step_;
+  Index position_ = 0;
+};
+
+/// c = a' b, where `a` is one Pack of columns, and both it and `b` are panels.
+void multiply_panels(const Block& c, const Block& a, const Block& b, Update update,
+                     Prefetcher& prefetcher);
+
 }  // namespace cancor

@@ -50,23 +50,39 @@ void for_each_block(const RowStream& stream, const Division& division, Index chu
   }
 }
 
-void add_products(const RowStream& stream, const Block& block, const Matrix<double>& products,
-                  Update update) {
+void add_products(const RowStream& stream, Index first_row, const Block& block,
+                  const Matrix<double>& products, Update update) {
   const Index bands = ceil_div(block.packs, band_packs);
   const Index second = stream.second_run_start();
-  const double work = work_of(block.rows, products.cols, products.cols);
-  parallel_for(bands * (bands + 1) / 2, work, [&](Index task) {
-    Index band = 0;
-    while (task > band) task -= ++band;
-    const Index first = task * band_packs;
+  // A band of rows of the result against one of columns.
+  const auto add_band = [&](Index band, Index first, Prefetcher& prefetcher) {
     for (Index pack = band * band_packs; pack < std::min(block.packs, (band + 1) * band_packs);
          ++pack) {
       const Index row = pack * lanes;
       const Index run_end = row < second ? stream.runs[0] : second + stream.runs[1];
       const Index width = std::min(band_packs, pack + 1 - first);
-      multiply_block(Block(products).part(row, first, std::min(lanes, run_end - row), width),
-                     block.transposed_pack(pack), block.columns(first, width), update);
+      multiply_panels(Block(products).part(row, first, std::min(lanes, run_end - row), width),
+                      block.columns(pack, 1), block.columns(first, width), update, prefetcher);
     }
+  };
+  const double work = work_of(block.rows, products.cols, products.cols);
+  if (bands == 1) {
+    const Scratch scratch;
+    const Index room = block.rows * (products.cols / 8 + 2);
+    auto* lines = scratch->take<std::uintptr_t>(room);
+    lines[0] = reinterpret_cast<std::uintptr_t>(lines);
+    Index terms = 0;
+    for (Index pack = 0; pack < block.packs; ++pack) terms += Prefetcher::terms_per_row(pack + 1);
+    Prefetcher prefetcher(lines, stream.upcoming(first_row, block.rows, lines, room),
+                          terms * block.rows);
+    return add_band(0, 0, prefetcher);
+  }
+  parallel_for(bands * (bands + 1) / 2, work, [&](Index task) {
+    Index band = 0;
+    while (task > band) task -= ++band;
+    const auto here = reinterpret_cast<std::uintptr_t>(&band);
+    Prefetcher idle(&here, 0, 0);  // With so many columns, the arithmetic dwarfs the loading.
+    add_band(band, task * band_packs, idle);
   });
 }
 
@@ -184,7 +200,7 @@ Gram gram(Arena& arena, const RowStream& stream, const double* weights) {
     for_each_block(stream, division, chunk, [&](Index first, const Block& block) {
       add_totals(block, weights == nullptr ? nullptr : weights + first,
                  part.totals.pack_row(column_sums), part.totals.pack_row(column_bits));
-      add_products(stream, block, part.products, update);
+      add_products(stream, first, block, part.products, update);
       update = Update::add;
     });
   });

@@ -14,6 +14,8 @@ struct RowStream {
   std::array<Index, 2> runs;
   /// Fills `out` with the rows from `first_row` on and the Packs from `first_pack` on.
   FunctionRef<void(Index first_row, Index first_pack, const Block& out)> load;
+  /// Lists the cache lines that will be wanted after these rows, at most `room`; returns how many.
+  FunctionRef<Index(Index first_row, Index count, std::uintptr_t* lines, Index room)> upcoming;
 
   Index second_run_start() const { return round_up(runs[0], lanes); }
   Index padded_cols() const { return second_run_start() + round_up(runs[1], lanes); }

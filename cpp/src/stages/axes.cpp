@@ -43,7 +43,9 @@ std::optional<Axes> axes_of_correlations(Arena& arena, const Matrix<double>& cor
   const auto directions = transposed_copy(arena, eigen.vectors);
   double cancellation = 1;
   for (Index j = 0; j < size; ++j) cancellation = max(cancellation, columns.cancellation(j));
-  const double smallest = reader == nullptr ? 0 : eigen.values[0] * cancellation / limit;
+  // Without rows to go back to, the limit is that of the eigenvalues' own rounding errors.
+  const double smallest = eigen.values[0] * (reader == nullptr ? (16 + work_of(size) / 4) * epsilon
+                                                               : cancellation / limit);
   Index resolved = 0;
   for (; resolved < size && eigen.values[resolved] > smallest; ++resolved) {
     eigen.values[resolved] = sqrt(eigen.values[resolved]);
@@ -96,16 +98,20 @@ double* shrink_factors(Arena& arena, const Axes& axes, double reg) {
 
 Side<double> whiten(Arena& arena, const Axes& axes, double reg) {
   const double* factors = shrink_factors(arena, axes, reg);
-  const Side<double> side{.columns = axes.columns,
-                          .to_weights = copied(arena, axes.to_weights),
-                          .to_loadings = copied(arena, axes.to_loadings),
-                          .rank = static_cast<double>(axes.rank()),
-                          .reg = reg,
-                          .scaled = axes.scaled,
-                          .row_space = axes.row_space};
+  Side<double> side{.columns = axes.columns,
+                    .to_weights = copied(arena, axes.to_weights),
+                    .to_loadings = copied(arena, axes.to_loadings),
+                    .rank = static_cast<double>(axes.rank()),
+                    .reg = reg,
+                    .scaled = axes.scaled,
+                    .row_space = axes.row_space};
   for (Index i = 0; i < axes.rank(); ++i) {
     scale_row(side.to_weights, i, factors[i] / axes.values[i]);
     scale_row(side.to_loadings, i, factors[i]);
+  }
+  if (axes.row_space != nullptr && axes.rank() > 0 &&
+      axes.values[0] > 300 * axes.values[axes.rank() - 1]) {
+    side.refinement = axes.to_weights;
   }
   return side;
 }

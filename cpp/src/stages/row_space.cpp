@@ -37,7 +37,14 @@ struct Transposed {
                        out.row_step * lanes});
     }
   }
-  RowStream stream() const { return {reader.table.cols, {reader.rows.count, 0}, *this}; }
+  Index operator()(Index first_col, Index count, std::uintptr_t* lines, Index room) const {
+    Table next = reader.table;
+    next.cols = std::min(count, next.cols - first_col - count);
+    return next.cols <= 0 ? 0
+                          : list_lines(next, reader.rows, 0, reader.rows.count,
+                                       (first_col + count) * next.col_stride, lines, room);
+  }
+  RowStream stream() const { return {reader.table.cols, {reader.rows.count, 0}, *this, *this}; }
 };
 
 /// The singular value below which a direction of the row space cannot be told from rounding.
@@ -59,6 +66,27 @@ Matrix<double> emptied_directions(Arena& arena, const Reader& reader) {
     out(0, i) = (rows.roots == nullptr ? 1 : rows.roots[i]) / sqrt(rows.mass);
   transpose(reader.confound_basis, out.middle_rows(1, out.rows - 1));
   return out;
+}
+
+/// Calls take(j, values, step) with column j of (combinations Z), whose entries are `step` apart.
+template <class Consumer>
+void combine_rows(const Reader& reader, const Matrix<double>& combinations, const Consumer& take) {
+  const Index n = combinations.cols;
+  const Index cols = reader.table.cols;
+  parallel_for(
+      ceil_div(cols, band_cols), work_of(n, cols, 2 * combinations.rows + 30), [&](Index band) {
+        const Index first_col = band * band_cols;
+        const Scratch scratch;
+        const auto out = matrix(scratch, combinations.rows, std::min(band_cols, cols - first_col));
+        const Block buffer = panels(scratch, std::min(block_rows, n), out.packs());
+        for (Index first = 0; first < n; first += buffer.rows) {
+          const Block block = buffer.top(std::min(buffer.rows, n - first));
+          reader.load(first, first_col / lanes, block);
+          multiply_block(out, combinations.block(0, first, out.rows, block.rows), block,
+                         first == 0 ? Update::assign : Update::add);
+        }
+        for (Index j = 0; j < out.cols; ++j) take(first_col + j, &out(0, j), out.stride);
+      });
 }
 
 }  // namespace
@@ -154,37 +182,37 @@ Axes axes_of_rows(Arena& arena, const Matrix<double>& products, const Reader& re
   return axes;
 }
 
+// Weights come from the rows at the cost of eps kappa^2 in their scores. Where that matters, one
+// step of refinement against the scores that they should give removes it.
 void expand_rows(const Side<double>& side, const Matrix<double>& for_weights,
                  const Matrix<double>& for_loadings, double* weights, double* loadings) {
   const Columns<double>& columns = side.columns;
   const Reader unit = standardised(*side.row_space, columns);
   const auto penalty = penalty_of(side.reg, side.scaled, columns.std, columns.size());
+  const auto metric_of = [&](Index j) { return std::pow(penalty.ratio(columns.std[j]), 2); };
   const Index k = for_weights.cols;
-  const Index n = for_weights.rows;
-  const Scratch shared;
-  const auto both = matrix(shared, 2 * k, n);
+  const Scratch scratch;
+  const auto both = matrix(scratch, 2 * k, for_weights.rows);
   transpose(for_weights, both.top(k));
   transpose(for_loadings, both.middle_rows(k, k));
-  parallel_for(
-      ceil_div(columns.size(), band_cols), work_of(n, columns.size(), 4 * k + 30), [&](Index band) {
-        const Index first_col = band * band_cols;
-        const Scratch scratch;
-        const auto out = matrix(scratch, 2 * k, std::min(band_cols, columns.size() - first_col));
-        const Block buffer = panels(scratch, std::min(block_rows, n), out.packs());
-        for (Index first = 0; first < n; first += buffer.rows) {
-          const Block block = buffer.top(std::min(buffer.rows, n - first));
-          unit.load(first, first_col / lanes, block);
-          multiply_block(out, both.block(0, first, 2 * k, block.rows), block,
-                         first == 0 ? Update::assign : Update::add);
-        }
-        for (Index j = first_col; j < first_col + out.cols; ++j) {
-          const double ratio = penalty.ratio(columns.std[j]);
-          for (Index c = 0; c < k; ++c) {
-            weights[j * k + c] = out(c, j - first_col) * ratio * ratio;
-            loadings[j * k + c] = out(k + c, j - first_col);
-          }
-        }
-      });
+  combine_rows(unit, both, [&](Index j, const double* values, Index step) {
+    const double factor = metric_of(j);
+    for (Index c = 0; c < k; ++c) {
+      weights[j * k + c] = values[c * step] * factor;
+      loadings[j * k + c] = values[(k + c) * step];
+    }
+  });
+  if (side.refinement.rows == 0) return;
+
+  const auto padded = matrix(scratch, columns.size(), k);
+  copy_exactly({weights, columns.size(), k, k}, padded);
+  const auto excess = unit.projected(scratch, padded);
+  for (Index i = 0; i < excess.rows; ++i) add_row(excess, i, -1.0, for_loadings, i);
+  const auto correction =
+      cross_product(scratch, product(scratch, side.refinement, excess), side.refinement);
+  combine_rows(unit, correction, [&](Index j, const double* values, Index step) {
+    for (Index c = 0; c < k; ++c) weights[j * k + c] -= values[c * step] * metric_of(j);
+  });
 }
 
 Matrix<double> products_with_rows(Arena& arena, const Reader& other, const Axes& axes) {

@@ -20,6 +20,8 @@ struct Side {
   T limit = infinity;
   /// Set for a wide side, whose maps lead to combinations of its rows, still to be applied to Z.
   const Reader* row_space = nullptr;
+  /// For a wide side that is ill-conditioned: M, with M'M the pseudo-inverse of its rows' products.
+  Matrix<double> refinement{};
 };
 
 /// Limits on the squared condition number, which is what magnifies a covariance's rounding error.
