@@ -9,7 +9,7 @@ import numpy as np
 from cancor._inputs import Input, as_array
 from cancor._types import Array, Data, Floats, Names
 
-_EPSILONS = {"Float32": 2.0**-23, "Float16": 2.0**-10}
+_EPSILONS = {"f": 2.0**-23, "e": 2.0**-10}  # By NumPy's type code.
 
 
 def wrap(value: Data, argument: str) -> Any:
@@ -80,16 +80,16 @@ def read(frame: Any, argument: str, columns: Names) -> Input:
 
     schema = frame.schema
     for name, dtype in schema.items():
-        if not (dtype.is_numeric() or dtype == nw.Boolean):
+        if not (dtype.is_numeric() or dtype in (nw.Boolean, nw.Object, nw.Unknown)):
             raise _refuse(argument, name, dtype)
     dtypes = schema.dtypes()
     if len(set(dtypes)) == 1 and dtypes[0].is_float() and not frame.implementation.is_pandas():
         return Input(frame.to_numpy(), None, names if named else None, frame, index)
-    values = np.empty(frame.shape, order="F")
+    values, epsilons = np.empty(frame.shape, order="F"), np.zeros(len(names))
     for j, column in enumerate(frame.iter_columns()):
-        plain = column.to_numpy()
-        values[:, j] = plain if plain.dtype.kind in "biuf" else as_array(plain, argument)
-    epsilons = np.array([_EPSILONS.get(str(dtype), 0.0) for dtype in dtypes])
+        plain = as_array(column.to_numpy(), f"column {names[j]!r} of {argument}")
+        values[:, j] = plain
+        epsilons[j] = _EPSILONS.get(plain.dtype.char, 0.0)
     return Input(
         values, epsilons if epsilons.any() else None, names if named else None, frame, index
     )

@@ -114,6 +114,10 @@ def as_frame(value: Data, argument: str) -> Any:
 def read(value: Data, argument: str, columns: Names = None) -> Input:
     """Read a table. From a frame, take the `columns` by name, if they are given."""
     frame = as_frame(value, argument)
+    if isinstance(value, list | tuple) and value and hasattr(value[0], "columns"):  # A batch.
+        first = read(value[0], argument, columns)
+        values = [read(item, argument, first.names).values for item in value]
+        return Input(as_array(values, argument), first.epsilons, first.names)
     if frame is None:
         return Input(as_array(value, argument))
     from cancor import _frames

@@ -267,9 +267,8 @@ bool check_row(const Table& table, const char* name, Index row, bool nan_is_erro
     if (missing && !nan_is_error) continue;
     Error error(message(name, missing ? " has a missing value (NaN)" : " has an infinite value",
                         " at row ", row, ", column ", column,
-                        missing
-                            ? "; fill it in, or pass missing=\"drop\" to leave out such rows"
-                            : "; correct it, or replace it with NaN and pass missing=\"drop\""));
+                        missing ? "; fill it in, or" : "; correct it, or make it NaN and",
+                        R"( pass missing="drop" (to transform or predict, missing="nan"))"));
     error.argument = name;
     error.row = row;
     error.column = column;

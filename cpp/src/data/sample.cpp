@@ -112,8 +112,9 @@ Rows select_rows(Arena& arena, const Sample& sample, bool drop_missing) {
 
 void require_two_rows(double count) {
   if (count >= 2) return;
-  throw Error(message("X and Y have ", count, count == 1 ? " sample" : " samples",
-                      " to use; a correlation needs at least 2 complete rows of positive weight"));
+  throw Error(
+      message("X and Y have ", count, count == 1 ? " sample" : " samples",
+              " to use; a correlation needs at least 2 complete rows whose weight is not zero"));
 }
 
 void check_shapes(const Data& data) {

@@ -13,6 +13,8 @@ struct Division {
   Index chunk_rows;
 };
 
+constexpr Index widest_in_chunks = 384;
+
 Division divide(const RowStream& stream) {
   const Index cols = stream.padded_cols();
   const Index block_rows = cols <= 16 ? 256 : (cols <= 64 ? 128 : 256);
@@ -22,7 +24,7 @@ Division divide(const RowStream& stream) {
   const Index blocks = ceil_div(stream.rows, block_rows);
   const auto by_work = static_cast<Index>(work_of(stream.rows, cols, cols + 40) / 2e6);
   const Index by_memory =
-      cols > 384 ? 1 : std::min(stream.rows / (4 * cols), (1 << 20) / (cols * cols));
+      cols > widest_in_chunks ? 1 : std::min(stream.rows / (4 * cols), (1 << 20) / (cols * cols));
   const auto most = std::clamp<Index>(std::min({blocks, by_work, by_memory}), 1, 64);
   const auto chunks = static_cast<Index>(std::bit_floor(static_cast<std::size_t>(most)));
   return {block_rows, chunks, round_up(ceil_div(stream.rows, chunks), lanes)};
@@ -66,18 +68,22 @@ void add_products(const RowStream& stream, Index first_row, const Block& block,
     }
   };
   const double work = work_of(block.rows, products.cols, products.cols);
-  if (bands == 1) {
+  Index done = 0;
+  if (products.cols <= widest_in_chunks) {
     const Scratch scratch;
     const Index room = block.rows * (products.cols / 8 + 2);
     auto* lines = scratch->take<std::uintptr_t>(room);
     lines[0] = reinterpret_cast<std::uintptr_t>(lines);
     Index terms = 0;
-    for (Index pack = 0; pack < block.packs; ++pack) terms += Prefetcher::terms_per_row(pack + 1);
+    for (Index pack = 0; pack < std::min(block.packs, band_packs); ++pack)
+      terms += Prefetcher::terms_per_row(pack + 1);
     Prefetcher prefetcher(lines, stream.upcoming(first_row, block.rows, lines, room),
                           terms * block.rows);
-    return add_band(0, 0, prefetcher);
+    add_band(0, 0, prefetcher);
+    done = 1;
   }
-  parallel_for(bands * (bands + 1) / 2, work, [&](Index task) {
+  parallel_for(bands * (bands + 1) / 2 - done, work, [&](Index task) {
+    task += done;
     Index band = 0;
     while (task > band) task -= ++band;
     const auto here = reinterpret_cast<std::uintptr_t>(&band);

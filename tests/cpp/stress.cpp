@@ -1,0 +1,184 @@
+// Drives every entry point over odd shapes, layouts and threads, for the sanitizers to watch.
+// Each table ends exactly where its allocation does. Routes must agree with one another.
+#include <atomic>
+#include <cancor/cancor.hpp>
+#include <cmath>
+#include <cstdio>
+#include <cstring>
+#include <random>
+#include <thread>
+#include <vector>
+
+namespace {
+
+using cancor::Index;
+
+std::atomic<int> passed{0};
+std::atomic<int> failed{0};
+
+void expect(bool holds, const char* what, unsigned seed) {
+  ++(holds ? passed : failed);
+  if (!holds) std::printf("seed %u: %s\n", seed, what);
+}
+
+bool close(std::span<const double> a, std::span<const double> b) {
+  return std::ranges::equal(a, b, [](double x, double y) { return std::abs(x - y) < 1e-6; });
+}
+
+/// Random tables in a random type, order and alignment; the last column may repeat the first.
+class Storage {
+ public:
+  Storage(std::mt19937& random, Index count, Index rows, Index cols) : count_(count) {
+    const bool single = random() % 3 == 0;
+    const bool by_columns = random() % 3 == 0;
+    const bool repeats = random() % 4 == 0;
+    const Index size = single ? sizeof(float) : sizeof(double);
+    const Index offset = random() % 4 == 0 ? 1 : 0;
+    stride_ = rows * cols * size;
+    bytes_.resize(offset + count * stride_);
+    tables_ = {{&bytes_[offset], rows, cols, by_columns ? size : cols * size,
+                by_columns ? rows * size : size, single ? cancor::Type::f32 : cancor::Type::f64},
+               {&count_, 1},
+               {&stride_, 1}};
+    std::normal_distribution<double> normal(2, 1);
+    for (Index i = 0; i < count * rows; ++i) {
+      const double first = normal(random);
+      for (Index j = 0; j < cols; ++j) {
+        const double value = j == 0 || (repeats && j == cols - 1) ? first : normal(random);
+        const auto narrow = static_cast<float>(value);
+        std::memcpy(&bytes_[offset + i / rows * stride_ + i % rows * tables_.row_stride +
+                            j * tables_.col_stride],
+                    single ? static_cast<const void*>(&narrow) : &value, size);
+      }
+    }
+  }
+  Storage(const Storage&) = delete;
+  Storage& operator=(const Storage&) = delete;
+
+  const cancor::Tables& all() const { return tables_; }
+  cancor::Tables first(Index begin = 0, Index end = -1) const {
+    cancor::Tables one{static_cast<const cancor::Table&>(tables_), {}, {}};
+    one.data = static_cast<const char*>(one.data) + begin * one.row_stride;
+    one.rows = (end < 0 ? one.rows : end) - begin;
+    return one;
+  }
+
+ private:
+  Index count_;
+  Index stride_;
+  std::vector<char> bytes_;
+  cancor::Tables tables_;
+};
+
+void resample(const cancor::Data& data, cancor::Options options, const cancor::Model& model,
+              unsigned seed) {
+  const cancor::Resampling plan{
+      .seed = seed, .folds = 3, .resamples = 11, .tune_penalties = seed % 50 == 0};
+  expect(std::isfinite(cancor::cross_validate(data, options, plan).correlations[0]),
+         "cross_validate", seed);
+  expect(cancor::permutation_test(data, options, plan).pvalues[0] > 0, "permutation_test", seed);
+  const auto spread = cancor::bootstrap(data, options, plan, model.records().data, 0.9);
+  expect(spread.low[0] <= spread.high[0], "bootstrap", seed);
+  options.components = 1;
+  expect(cancor::tune(data, options, plan, {{{0.1, 2}, {1}}}).best[1] == 1, "tune", seed);
+}
+
+void check(unsigned seed, Index n, Index p, Index q, Index count) {
+  std::mt19937 random(seed);
+  const Storage x(random, count, n, p);
+  const Storage y(random, count, n, q);
+  const Storage confounds(random, 1, n, 2);
+  cancor::Options options{.execution = {.threads = 3}};
+  if (seed % 2 == 0)
+    options.components = 1 + static_cast<Index>(random() % std::min({p, q, Index{3}}));
+  if (3 * (p + q) + 12 > n || seed % 3 == 0) options.x.value = options.y.value = 0.5;
+  cancor::Data data{x.first(), y.first()};
+  const cancor::Model model = cancor::fit(data, options);
+  const auto agrees = [&](const cancor::Model& other, const char* what) {
+    expect(close(other.correlations(), model.correlations()), what, seed);
+  };
+
+  expect(close(model.score(data).values, model.correlations()), "score", seed);
+  expect(close(std::span(model.transform(1, y.all()).values).first(model.correlations().size()),
+               model.transform(1, y.first(0, 1)).values),
+         "transform", seed);
+  agrees(cancor::fit({x.all(), y.all()}, options), "batch");
+  agrees(cancor::fit({x.first(), y.all()}, options), "broadcast");
+  cancor::Model other;
+  cancor::Prepared(y.all(), options.y).fit(data, options, other);
+  agrees(other, "prepared");
+  const std::vector<Index> codes(n, 0);
+  cancor::fit_groups(data, {codes, 1}, options, other);
+  agrees(other, "groups");
+  for (const auto solver : {cancor::Solver::eigh, cancor::Solver::svd}) {
+    cancor::Options named = options;
+    named.solver = solver;
+    named.drop_missing = true;
+    agrees(cancor::fit(data, named), "named solver");
+  }
+  if (p + q < 500) {
+    cancor::Moments moments;
+    cancor::Moments rest;
+    moments.update({x.first(0, 1), y.first(0, 1)});
+    rest.update({x.first(1), y.first(1)}, options);
+    moments.merge(cancor::Moments(rest.snapshot()));
+    moments.fit(options, other);
+    agrees(other, "moments");
+  }
+
+  if (seed % 4 == 0) data.confounds = confounds.first();
+  if (options.x.value > 0) options.y.shrinkage = q > 2 && seed % 5 == 0;
+  if (options.x.value > 0) options.x.scale = seed % 7 != 0;
+  const cancor::Model full = cancor::fit(data, options);
+  if (n >= 20 && p * q < 5000) resample(data, options, full, seed);
+}
+
+void check_covariances_and_errors() {
+  const std::vector<double> identity{1, 0, 0, 1};
+  const std::vector<double> cross{0.8, 0, 0, 0.5};
+  const auto within = cancor::row_major(identity.data(), 2, 2);
+  cancor::Model model;
+  cancor::fit_cov({within, within, cancor::row_major(cross.data(), 2, 2)}, {}, model);
+  cancor::Array loadings;
+  cancor::cross_loadings(model.records(), 0, loadings);
+  expect(close(loadings.values, cross), "fit_cov", 0);
+  try {
+    cancor::fit({within, within});
+    expect(false, "no error for degenerate data", 0);
+  } catch (const cancor::DegenerateError&) {
+    ++passed;
+  }
+}
+
+void check_small(unsigned first, unsigned last) {
+  for (unsigned seed = first; seed < last; ++seed) {
+    std::mt19937 random(seed);
+    const auto up_to = [&](Index most) { return 1 + static_cast<Index>(random() % most); };
+    const Index widest = seed % 8 == 0 ? 70 : 18;
+    const Index n = 7 + up_to(seed % 3 == 0 ? 30 : 600);
+    const Index p = up_to(widest);
+    const Index q = up_to(widest);
+    check(seed, n, p, q, up_to(12));
+  }
+}
+
+}  // namespace
+
+int main() try {
+  check_covariances_and_errors();
+  check(1, 20'011, 9, 17, 2);
+  check(3, 701, 331, 329, 1);
+  check(4, 801, 161, 150, 1);
+  check(6, 203, 3001, 5, 2);
+  check(7, 61, 3, 2, 1001);
+  std::vector<std::thread> callers;
+  callers.reserve(4);
+  for (unsigned i = 0; i < 4; ++i) callers.emplace_back(check_small, 100 + 50 * i, 150 + 50 * i);
+  for (std::thread& caller : callers) caller.join();
+  std::printf("%s: %d passed, %d failed\n", cancor::build_info().instruction_set, passed.load(),
+              failed.load());
+  return failed > 0 ? 1 : 0;
+} catch (const std::exception& error) {
+  std::printf("%s\n", error.what());
+  return 1;
+}

@@ -1,0 +1,278 @@
+"""Random problems through every entry point, against the reference.
+
+    python tests/differential.py COUNT [FIRST_SEED]
+
+Set CANCOR_ISA to run another instruction set. The test suite runs a short slice.
+"""
+
+import pickle
+import sys
+from collections import Counter
+from types import SimpleNamespace
+
+import numpy as np
+
+import cancor
+import reference
+
+EPS = np.finfo(float).eps
+ENTRIES = (
+    "fit",
+    "correlations",
+    "batch",
+    "shared",
+    "prepared",
+    "groups",
+    "moments",
+    "cov",
+    "named",
+)
+
+
+def side(rng, shared, cols, narrow):
+    """Return columns of known rank, and their values before a layout is chosen."""
+    n = len(shared)
+    rank = cols if rng.random() < 0.7 else rng.integers(1, cols + 1)
+    values = rng.standard_normal((n, rank)) + shared @ rng.standard_normal((2, rank)) * rng.random()
+    if narrow:  # Whole numbers, so that every type holds the dependent columns exactly.
+        values = np.round(4 * values)
+        mix = rng.integers(-1, 2, (rank, cols - rank)) * (
+            rng.random((rank, cols - rank)) < 2 / rank
+        )
+        return np.hstack([values, values @ mix])[:, rng.permutation(cols)], narrow
+    if rank < n - 1 and rng.random() < 0.4:
+        rotation = np.linalg.qr(rng.standard_normal((rank, rank)))[0]
+        values = (
+            values * np.logspace(0, -rng.uniform(0, 8.5 if rank == cols else 4), rank) @ rotation
+        )
+    extra = [
+        (np.full(n, 0.1), values[:, 0], values.sum(1), np.zeros(n))[rng.integers(4)]
+        for _ in range(cols - rank)
+    ]
+    values = np.column_stack([values, *extra])[:, rng.permutation(cols)]
+    return values + rng.choice([0, 3]) * values.std(0), np.float64
+
+
+def laid_out(rng, values, dtype):
+    values = values.astype(dtype)
+    kind = rng.integers(7)
+    if kind == 0:
+        return np.asfortranarray(values)
+    if kind == 1:
+        return np.repeat(values, 2, axis=1)[:, ::2]
+    if kind == 2:
+        return values[::-1, ::-1].copy()[::-1, ::-1]
+    if kind == 3:
+        return values.astype(values.dtype.newbyteorder())
+    if kind == 4:
+        return np.frombuffer(b"\0" + values.tobytes(), values.dtype, offset=1).reshape(values.shape)
+    return values
+
+
+def make(seed):
+    rng = np.random.default_rng(seed)
+    most = rng.choice([4, 12, 30, 70, 260], p=[0.3, 0.35, 0.25, 0.095, 0.005])
+    p, q = rng.integers(1, most + 1, 2)
+    n = int(
+        rng.choice(
+            [rng.integers(3, p + q + 4), p + q + rng.integers(4, 60), rng.integers(300, 700)]
+        )
+    )
+    shared = rng.standard_normal((n, 2))
+    narrow = rng.choice(
+        [None, np.float32, np.float16, np.int16, np.longdouble], p=[0.72, 0.15, 0.03, 0.07, 0.03]
+    )
+    clean, types = zip(*(side(rng, shared, cols, narrow) for cols in (p, q)), strict=True)
+    reg = (0.0, 0.0)
+    if rng.random() < (0.9 if p + q >= n else 0.35):
+        reg = tuple(
+            rng.choice([0, 1e-3, 0.1, 10, 1e6, np.inf], 2, p=[0.1, 0.2, 0.3, 0.2, 0.1, 0.1])
+        )
+    scale = rng.random() < 0.75
+    # Powers of two change the units without changing the problem.
+    reach = rng.choice([0, 40, 560]) if narrow is None and (scale or not any(reg)) else 0
+    units = [2.0 ** rng.integers(-reach, reach + 1, cols) for cols in (p, q)]
+    entry = rng.choice(ENTRIES)
+    plain = entry == "cov"
+    return SimpleNamespace(
+        rng=rng,
+        entry=entry,
+        clean=clean,
+        units=[np.ones(p), np.ones(q)] if plain else units,
+        data=[laid_out(rng, c * u, t) for c, u, t in zip(clean, units, types, strict=True)],
+        k=None if rng.random() < 0.6 else int(rng.integers(1, min(p, q, n - 1) + 1)),
+        options={"reg": reg, "scale": bool(scale)},
+        weights=rng.integers(0, 4, n) if rng.random() < 0.2 and not plain else None,
+        confounds=rng.standard_normal((n, 2)) + shared
+        if rng.random() < 0.15 and n > 8 and entry not in ("cov", "moments")
+        else None,
+    )
+
+
+def run(case):
+    """Return the result, or only its correlations, through the case's entry point."""
+    (x, y), rng, k = case.data, case.rng, case.k
+    extras = {"sample_weight": case.weights, "confounds": case.confounds}
+    options = case.options | extras
+    if case.entry == "correlations":
+        return cancor.correlations(x, y, k, **options)
+    if case.entry == "named":
+        return cancor.fit(x, y, k, solver=rng.choice(["eigh", "geneig", "svd"]), **options)
+    if case.entry == "cov":
+        p, joint = x.shape[1], np.cov(reference.centred(np.hstack(case.clean)).T)
+        return cancor.fit_cov(
+            joint[:p, :p], joint[p:, p:], joint[:p, p:], k, n_samples=len(x), **case.options
+        )
+    if case.entry == "moments":
+        parts = [cancor.Moments(), cancor.Moments()]
+        for rows in np.split(np.arange(len(x)), np.sort(rng.integers(0, len(x), rng.integers(6)))):
+            weights = None if case.weights is None else case.weights[rows]
+            parts[rng.integers(2)].update(x[rows], y[rows], sample_weight=weights)
+        return pickle.loads(pickle.dumps(parts[0])).merge(parts[1]).fit(k, **case.options)
+    count = int(rng.integers(2, 11))
+    own = int(rng.integers(count))
+
+    def among_others(values):
+        others = rng.integers(-9, 9, (count, *values.shape)).astype(values.dtype)
+        others[own] = values
+        return others
+
+    if case.entry == "batch":
+        result = cancor.fit(among_others(x), among_others(y), k, on_error="nan", **options)[own]
+    elif case.entry == "shared":
+        result = cancor.fit(
+            among_others(x)[:, None], among_others(y), k, on_error="nan", **options
+        )[own, own]
+    elif case.entry == "prepared":
+        bank = cancor.prepare(among_others(y), reg=options["reg"][1], scale=options["scale"])
+        result = cancor.fit(x, bank, k, on_error="nan", **options)[own]
+    elif case.entry == "groups":
+        order = rng.permutation(count * len(x))
+        tiled = {
+            name: None if v is None else np.concatenate([v] * count)[order]
+            for name, v in extras.items()
+        }
+        rows = (np.concatenate(among_others(values))[order] for values in (x, y))
+        result = cancor.fit_groups(
+            *rows, order // len(x), k, on_error="nan", **case.options, **tiled
+        )[own]
+    else:
+        result = cancor.fit(x, y, k, **options)
+    if not result.ok:
+        raise cancor.DegenerateError
+    return result
+
+
+def condition(values):
+    varying = values[:, np.ptp(values, axis=0) > 0]
+    singular = np.linalg.svd(varying / np.linalg.norm(varying, axis=0), compute_uv=False)
+    # Nothing can be asked of a direction that is near the threshold of the rank.
+    unclear = np.any((singular > 2e-14) & (singular < 1e-10))
+    return np.inf if unclear else singular[0] / singular[singular > 1e-12][-1]
+
+
+def check(seed):
+    """Return what became of a problem; raise AssertionError at a wrong answer."""
+    case = make(seed)
+    n = len(case.clean[0])
+    rows = np.arange(n) if case.weights is None else np.repeat(np.arange(n), case.weights)
+    distinct = len(set(rows))
+    if distinct < 3 + 3 * (case.confounds is not None) or not all(
+        np.ptp(c[rows], axis=0).any() for c in case.clean
+    ):
+        return "too small"
+    if case.entry == "moments" and (case.k or min(c.shape[1] for c in case.clean)) >= distinct:
+        return "too small"
+    confounds = None if case.confounds is None else case.confounds[rows]
+    x, y = (reference.centred(values[rows], confounds) for values in case.clean)
+    kappa = max(condition(x), condition(y))
+    promised = {2: 1e2, 4: 1e4}.get(case.data[0].itemsize, 1e4 if case.entry == "cov" else 1e10)
+    if kappa > promised:
+        return "beyond the promise"
+    expected = reference.cca(x, y, **case.options)
+    ranks, regs = np.array([expected.x.rank, expected.y.rank]), np.array(case.options["reg"])
+    room = distinct - 1 - (0 if confounds is None else 2)
+    forced = np.any((regs == 0) & (ranks >= room)) or (not regs.any() and ranks.sum() > room)
+    try:
+        result = run(case)
+    except cancor.DegenerateError:
+        assert forced, "refused as degenerate"
+        return "degenerate"
+    except ValueError as error:
+        if case.entry == "named" and "cannot reach" in str(error):
+            return "solver refused"
+        raise
+    assert not forced, "a degenerate problem was solved"
+
+    bound = 1e-10 + 100 * EPS * kappa ** (2 if case.entry == "cov" else 1)
+    bound = max(bound, 1e-6) if case.entry == "named" else bound
+    correlations = result if case.entry == "correlations" else result.correlations
+    k = min(len(correlations), ranks.min())
+    assert not correlations[k:].any(), "a pair past the rank is not zero"
+    # Vectors, and under ridge the correlations too, are only as certain as the gaps allow.
+    values = expected.penalized_correlations
+    edges = np.concatenate(
+        [[np.inf], values, [0 if regs.any() or ranks[0] != ranks[1] else -values[-1]]]
+    )
+    gaps = np.minimum(-np.diff(edges)[:-1], -np.diff(edges)[1:])[:k] / max(
+        values[0], 1e-3 * (not regs.any())
+    )
+    slack = bound / np.clip(gaps, 1e-16, 1)
+
+    def close(name, got, wanted, tolerance):
+        excess = np.max(np.abs(got[..., :k] - wanted[..., :k]) / tolerance)
+        assert excess <= 1, f"{name} is off by {excess:.3g} times its bound; kappa {kappa:.3g}"
+
+    close("correlations", correlations, expected.correlations, slack if regs.any() else bound)
+    if case.entry == "correlations":
+        return "right"
+    close(
+        "penalized", result.penalized_correlations, values, bound * (values[0] if regs.any() else 1)
+    )
+    assert [result.x.rank, result.y.rank] == list(ranks), "the ranks differ"
+    assert result.n_samples == len(rows)
+    weights = [
+        view.weights * units[:, None]
+        for view, units in zip((result.x, result.y), case.units, strict=True)
+    ]
+    scores = np.hstack([x @ weights[0][:, :k], y @ weights[1][:, :k]])
+    covariance = scores.T @ scores / (len(rows) - 1)
+    if not regs.any():
+        wanted = np.eye(2 * k) + np.kron([[0, 1], [1, 0]], np.diag(correlations[:k]))
+        assert np.abs(covariance - wanted).max() <= 100 * bound, "the scores' covariance is wrong"
+    close("variance", np.diag(covariance).reshape(2, k), np.ones((2, k)), 100 * bound)
+    signs = np.sign(np.sum(result.x.loadings[:, :k] * expected.x.loadings[:, :k], axis=0))
+    for view, wanted, own in zip(
+        (result.x, result.y), (expected.x, expected.y), weights, strict=True
+    ):
+        for name in ("loadings", "cross_loadings"):
+            close(name, getattr(view, name)[:, :k] * signs, getattr(wanted, name), 100 * slack)
+        size = np.abs(wanted.weights[:, :k]).max(0)
+        close("weights", own[:, :k] * signs, wanted.weights, 100 * slack * size * kappa)
+    leading = np.take_along_axis(result.x.loadings, np.abs(result.x.loadings).argmax(0)[None], 0)
+    assert (leading >= 0).all(), "the sign rule is broken"
+    return "right"
+
+
+if __name__ == "__main__":
+    first = int(sys.argv[2]) if len(sys.argv) > 2 else 0
+    outcomes = Counter()
+    for seed in range(first, first + int(sys.argv[1])):
+        try:
+            outcomes[check(seed)] += 1
+        except (AssertionError, ValueError, RuntimeError) as error:
+            case = make(seed)
+            shapes = [values.shape for values in case.data]
+            print(
+                seed,
+                case.entry,
+                shapes,
+                case.data[0].dtype,
+                case.k,
+                case.options,
+                error,
+                flush=True,
+            )
+            outcomes["WRONG"] += 1
+    print(dict(outcomes))
+    sys.exit(outcomes["WRONG"] > 0)

@@ -1,0 +1,119 @@
+import os
+from collections import Counter
+
+import dask
+import dask.array as da
+import dask.dataframe as dd
+import numpy as np
+import pandas as pd
+import pytest
+from distributed import Client, LocalCluster
+from numpy.testing import assert_allclose
+
+import cancor
+import reference
+from support import EPS, assert_same, ill_conditioned, linked
+
+X, Y = linked(1000, 5, 3)
+FRAME = pd.DataFrame(np.c_[X, Y], columns=list("abcdeuvw"))
+
+
+@pytest.mark.parametrize(
+    ("x", "y"),
+    [
+        (da.from_array(X, (50, 5)), da.from_array(Y, (50, 3))),
+        (da.from_array(X, ((0, 1, 399, 600), (2, 3))), da.from_array(Y, (70, 1))),
+        (da.from_array(X, (300, 5)), Y),
+        (dd.from_pandas(FRAME, 7)[list("abcde")], dd.from_pandas(FRAME, 3)[list("uvw")]),
+        (
+            dd.from_pandas(FRAME, 4)[list("abcde")].values,
+            da.from_array(Y, ((100, 200, 300, 400), 3)),
+        ),
+        (
+            dd.from_pandas(FRAME, 4)[list("abcde")].clear_divisions(),
+            dd.from_pandas(FRAME, 3)[list("uvw")].clear_divisions(),
+        ),
+    ],
+    ids=["same", "different", "with numpy", "frames", "unknown lengths", "unknown divisions"],
+)
+def test_any_chunks(x, y):
+    result = cancor.fit(x, y, 2, reg=0.1)
+    assert_same(result, cancor.fit(X, Y, 2, reg=0.1))
+    assert_allclose(result.score(x, y), result.correlations)
+    for lazy, expected in (
+        (result.x.transform(x), result.x.transform(X)),
+        (result.predict(x), result.predict(X)),
+    ):
+        assert dask.is_dask_collection(lazy)
+        assert_allclose(lazy.compute(), expected, atol=1e-12)
+
+
+@pytest.mark.parametrize("frames", [False, True])
+def test_each_chunk_is_read_once_and_transform_reads_none(frames):
+    reads = Counter()
+
+    def read(i):
+        reads[i] += 1
+        part = FRAME[100 * i : 100 * i + 100]
+        return part if frames else part.to_numpy()
+
+    if frames:
+        both = dd.from_delayed([dask.delayed(read)(i) for i in range(10)], meta=FRAME[:0])
+        x, y = both[list("abcde")], both[list("uvw")]
+    else:
+        both = da.concatenate(
+            [da.from_delayed(dask.delayed(read)(i), (100, 8), float) for i in range(10)]
+        )
+        x, y = both[:, :5], both[:, 5:].rechunk(70)
+    result = cancor.fit(x, y)
+    result.transform(x, y)
+    assert reads == dict.fromkeys(range(10), 1)
+    assert result.x.names == (tuple("abcde") if frames else None)
+
+
+def test_accuracy_weights_and_errors():
+    x, y = ill_conditioned(1e8, n=2000)
+    result = cancor.correlations(da.from_array(x, 150), da.from_array(y, 170))
+    assert_allclose(result, reference.cca(x, y).correlations, 0, 100 * EPS * 1e8)
+    x, weights = X.copy(), np.arange(1000) % 3
+    x[731, 2] = np.nan
+    lazy = da.from_array(x, 100)
+    options = {"sample_weight": weights, "missing": "drop"}
+    assert_same(cancor.fit(lazy, Y[:, 0], **options), cancor.fit(x, Y[:, 0], **options))
+    for call, message in [
+        (lambda: cancor.fit(lazy, Y), "row 731, column 2"),
+        (lambda: cancor.fit(lazy, Y[:900]), "X has 1000 rows but Y has 900"),
+        (lambda: cancor.fit(lazy, Y, reg="auto"), "second pass"),
+        (lambda: cancor.tune(lazy, Y), "would have to gather"),
+        (
+            lambda: cancor.fit(
+                dd.from_pandas(FRAME, 2), dd.from_pandas(FRAME.set_index(FRAME.index + 1), 2)
+            ),
+            "indexes",
+        ),
+    ]:
+        with pytest.raises((ValueError, TypeError), match=message):
+            call()
+
+
+def test_on_a_cluster_that_loses_a_worker(tmp_path):
+    marker = tmp_path / "a worker died"
+
+    def die_once(block, block_id=None):
+        if block_id[0] == 13 and not marker.exists():
+            marker.touch()
+            os._exit(1)
+        return block
+
+    cluster = LocalCluster(
+        n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address="127.0.0.1:0"
+    )
+    with cluster, Client(cluster):
+        x = da.from_array(X, (40, 5)).map_blocks(die_once, meta=X[:0])
+        result = cancor.fit(x, da.from_array(Y, (55, 3)))
+        assert marker.exists()
+        assert_same(result, cancor.fit(X, Y))
+        assert result.n_samples == 1000
+        assert_allclose(result.x.transform(x).compute(), result.x.transform(X), atol=1e-12)
+        frame = dd.from_pandas(FRAME, 5)
+        assert_allclose(result.score(frame[list("abcde")], frame[list("uvw")]), result.correlations)

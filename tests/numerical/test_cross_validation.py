@@ -1,0 +1,145 @@
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+import cancor
+import reference
+from support import assert_same, ill_conditioned, linked
+
+
+def folds_of(n, count=4):
+    rows = np.arange(n)
+    return [(rows[rows % count != i], rows[rows % count == i]) for i in range(count)]
+
+
+def refitted(x, y, k, folds, per_row=None, **options):
+    """Each fold's held-out correlations, by brute force."""
+
+    def of(rows):
+        return {name: values[rows] for name, values in (per_row or {}).items()}
+
+    return np.array(
+        [
+            cancor.fit(x[train], y[train], k, **options, **of(train)).score(
+                x[test], y[test], **of(test)
+            )
+            for train, test in folds
+        ]
+    )
+
+
+def extras(n):
+    return {"confounds": linked(n, 2, 1, seed=7)[0], "sample_weight": 1 + np.arange(n) % 3}
+
+
+@pytest.mark.parametrize("shape", [(80, 5, 4), (40, 90, 6), (40, 60, 70), (400, 60, 55)], ids=str)
+@pytest.mark.parametrize("scale", [True, False])
+@pytest.mark.parametrize("plain", [True, False])
+def test_tune_equals_refitting(shape, scale, plain):
+    x, y = linked(*shape)
+    x = x * np.linspace(0.2, 3, x.shape[1])
+    per_row, folds, grid = (
+        {} if plain else extras(len(x)),
+        folds_of(len(x)),
+        ([0.01, 1, np.inf], [0.1, 30]),
+    )
+    tuning = cancor.tune(x, y, 2, grid=grid, cv=folds, scale=scale, **per_row)
+    expected = np.array(
+        [
+            [refitted(x, y, 2, folds, per_row, reg=(a, b), scale=scale).mean() for b in grid[1]]
+            for a in grid[0]
+        ]
+    )
+    assert_allclose(tuning.scores, expected, 0, 1e-8)
+    best = np.unravel_index(expected.argmax(), expected.shape)
+    assert tuning.reg == (grid[0][best[0]], grid[1][best[1]])
+    assert_same(tuning.result, cancor.fit(x, y, 2, reg=tuning.reg, scale=scale, **per_row))
+
+
+def test_tune_on_ill_conditioned_and_dependent_columns():
+    x, y = ill_conditioned(1e7, n=80)
+    x, folds = np.c_[x, x[:, 0], np.ones(80)], folds_of(80)
+    expected = [refitted(x, y, 1, folds, reg=reg).mean() for reg in (0, 1e-3)]
+    assert_allclose(np.diag(cancor.tune(x, y, grid=[0, 1e-3], cv=folds).scores), expected, 0, 1e-6)
+
+
+def test_degenerate_points_are_never_chosen():
+    x, y = linked(30, 50, 4)
+    tuning = cancor.tune(x, y, grid=[0, 1])
+    assert_array_equal(np.isnan(tuning.scores), [[True, True], [False, False]])
+    assert_array_equal(tuning.grid, [0, 1])
+    assert tuning.reg[0] == 1
+    with pytest.raises(cancor.DegenerateError, match="every point"):
+        cancor.tune(x, y, grid=[0])
+
+
+def test_the_default_grid_follows_the_spectrum():
+    x, y = linked(50, 80, 10)
+    tuning, enlarged = (cancor.tune(x * units, y, scale=False) for units in (1, 1e4))
+    assert_allclose(enlarged.grid[0], 1e8 * tuning.grid[0])
+    assert_allclose(enlarged.scores, tuning.scores, 0, 1e-8)
+    assert tuning.grid[0][-1] > np.linalg.eigvalsh(np.cov(x.T))[-1]
+    assert cancor.fit(x, y, reg="cv", scale=False).reg == tuning.reg
+
+
+@pytest.mark.parametrize("reg", [0.0, 0.5, "auto", "cv"])
+@pytest.mark.parametrize("plain", [True, False])
+def test_everything_is_fitted_inside_the_folds(reg, plain):
+    x, y = linked(72, 6, 4)
+    per_row, folds = {} if plain else extras(72), folds_of(72)
+    result = cancor.cross_validate(x, y, 3, reg=reg, cv=folds, **per_row)
+    expected = refitted(x, y, 3, folds, per_row, reg=reg)
+    assert_allclose(result.fold_correlations, expected, 0, 1e-10)
+    assert_allclose(result.correlations, expected.mean(0), 0, 1e-10)
+
+
+def test_groups_stay_together():
+    x, y = (side.repeat(8, 0) for side in np.random.default_rng(0).standard_normal((2, 40, 25)))
+    groups = np.arange(320) // 8
+    assert cancor.cross_validate(x, y, 1, reg=0.1).correlations[0] > 0.9
+    assert cancor.cross_validate(x, y, 1, reg=0.1, groups=groups).correlations[0] < 0.4
+    x, y = linked(320, 3, 3)
+    one_out = [(np.flatnonzero(groups != g), np.flatnonzero(groups == g)) for g in range(40)]
+    result = cancor.cross_validate(x, y, cv="loo", groups=groups)
+    assert_allclose(result.fold_correlations, refitted(x, y, 3, one_out))
+
+
+def test_leave_one_out_pools_the_scores():
+    x, y = linked(40, 3, 3)
+    result = cancor.cross_validate(x, y, 1, reg=0.1, cv="loo")
+    scores = [
+        cancor.fit(np.delete(x, i, 0), np.delete(y, i, 0), 1, reg=0.1).transform(x[i], y[i])
+        for i in range(40)
+    ]
+    u, v = np.array(scores)[..., 0].T
+    assert result.pooled
+    assert_allclose(result.correlations, u @ v / np.sqrt((u @ u) * (v @ v)))
+    assert_allclose(result.correlations, reference.paired_correlations(u, v), atol=0.02)
+    assert_allclose(cancor.tune(x, y, grid=[0.1], cv="loo").scores[0], result.correlations)
+
+
+def test_missing_rows_leave_every_fold():
+    x, y = linked(61, 3, 3)
+    x[60, 0] = np.nan
+    for given, clean in ((folds_of(61), folds_of(60)), (5, 5)):
+        result = cancor.cross_validate(x, y, cv=given, missing="drop")
+        assert_allclose(
+            result.correlations, cancor.cross_validate(x[:60], y[:60], cv=clean).correlations
+        )
+
+
+@pytest.mark.parametrize(
+    ("shape", "options"),
+    [
+        ((60, 8), {}),
+        ((30, 4), {"cv": "loo"}),
+        ((30, 50), {"cv": "loo", "reg": 1.0}),
+        ((40, 50), {"cv": 20, "reg": "auto"}),
+        ((40, 10), {"reg": "cv"}),
+    ],
+    ids=str,
+)
+def test_noise_scores_about_zero(shape, options):
+    noise = np.random.default_rng(1).standard_normal((200, 2, *shape))
+    scores = [cancor.cross_validate(x, y, 1, **options).correlations[0] for x, y in noise]
+    assert abs(np.mean(scores)) < 0.06
