@@ -21,6 +21,7 @@ function(cancor_configure target)
   if(CANCOR_SANITIZE)
     target_compile_options(${target} PUBLIC -fsanitize=${CANCOR_SANITIZE} -fno-sanitize-recover=all)
     target_link_options(${target} PUBLIC -fsanitize=${CANCOR_SANITIZE})
+    target_compile_definitions(${target} PRIVATE CANCOR_EXACT_ALLOCATIONS)
   endif()
 endfunction()
 
@@ -36,8 +37,7 @@ function(cancor_add_core target type variant)
   target_compile_definitions(
     ${target} PRIVATE CANCOR_BUILDING EIGEN_FAST_MATH=0 EIGEN_DONT_PARALLELIZE
     CANCOR_VERSION="${PROJECT_VERSION}" CANCOR_INSTRUCTION_SET="${variant}"
-    CANCOR_COMPILER="${CMAKE_CXX_COMPILER_ID} ${CMAKE_CXX_COMPILER_VERSION}"
-    $<$<BOOL:${CANCOR_SANITIZE}>:CANCOR_EXACT_ALLOCATIONS>)
+    CANCOR_COMPILER="${CMAKE_CXX_COMPILER_ID} ${CMAKE_CXX_COMPILER_VERSION}")
   if(MSVC)
     set(flags_avx2 /arch:AVX2)
     set(flags_avx512 /arch:AVX512)

@@ -106,9 +106,10 @@ def running(
         if bar is None and (progress or time.monotonic() - start > _BAR_DELAY):
             from tqdm.auto import tqdm
 
-            bar = tqdm(desc=title, total=total, initial=min(done, total))
+            bar = tqdm(desc=title, total=total, initial=done)
         if bar is not None:
-            bar.update(min(done, total) - bar.n)
+            bar.total = total * max(1, -(-done // total))  # Some tests make further passes.
+            bar.update(done - bar.n)
 
     watched = "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())
     try:
@@ -116,7 +117,7 @@ def running(
             report(0)
         yield report if progress or (progress is None and watched) else None
         if bar is not None:
-            report(total)
+            report(bar.total)
     except ValueError as error:
         name_place(error, inputs.names)
         raise

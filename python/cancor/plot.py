@@ -66,10 +66,15 @@ def correlations(source: Result | PermutationTest, *, ax: "Axes | None" = None) 
         label = f"first {'penalised ' * ridge}correlation, shuffled (95%)"
         ax.axhspan(low, high, color="0.87", zorder=0, label=label)
         for pair, value, pvalue in zip(
-            pairs[:10], result.correlations, source.pvalues, strict=False
+            pairs[: 8 if len(pairs) <= 12 else 1], result.correlations, source.pvalues, strict=False
         ):
             ax.annotate(
-                f"p={pvalue:.2g}", (pair, value), xytext=(4, 6), textcoords="offset points", size=8
+                f"p={pvalue:.2g}",
+                (pair, value),
+                xytext=(0, 7),
+                ha="center",
+                textcoords="offset points",
+                size=8,
             )
     ax.set(xlabel="pair", ylabel="correlation", xlim=(0.5, len(pairs) + 0.7))
     ax.set_ylim(0, max(1.08, ax.get_ylim()[1]))
@@ -205,5 +210,6 @@ def tuning(source: Tuning, *, ax: "Axes | None" = None) -> "Axes":
     for set_ticks, values in ((ax.set_xticks, x_grid[across]), (ax.set_yticks, y_grid[up])):
         shown = range(0, len(values), 1 + len(values) // 11)
         set_ticks(shown, [f"{float(f'{values[i]:.2g}'):g}" for i in shown], size=8)
+    ax.tick_params(axis="x", labelrotation=45)
     ax.set(xlabel="penalty of X", ylabel="penalty of Y", title=f"best: {np.nanmax(surface):.3f}")
     return ax

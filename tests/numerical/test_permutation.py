@@ -17,30 +17,32 @@ def test_the_statistic_is_minus_log_wilks(shape, options):
         options = {"confounds": np.eye(3)[np.arange(len(x)) % 3]}
     test = cancor.permutation_test(x, y, 2, n_resamples=99, rng=0, **options)
     values = reference.cca(x, y, **options).penalized_correlations
-    assert_allclose(test.statistics, np.cumsum(-np.log1p(-(values[::-1] ** 2)))[::-1][:2], 1e-9)
+    steps = 1 if "reg" in options else 2  # Under ridge, later steps are of residuals.
+    expected = np.cumsum(-np.log1p(-(values[::-1] ** 2)))[::-1]
+    assert_allclose(test.statistics[:steps], expected[:steps], 1e-9)
     reached = (1 + np.sum(test.null_distribution >= test.statistics, axis=0)) / 100
     assert_allclose(test.pvalues, np.maximum.accumulate(reached))
     assert_allclose(test.correlations, cancor.correlations(x, y, 2, **options))
 
 
 def test_the_null_is_that_of_the_allowed_shuffles():
-    x, y = linked(7, 3, 2)
-    blocks = np.array(list("abababa"))
-    u = reference.centred(x) @ reference.cca(x, y).x.weights[:, :1]
-    v = reference.centred(y) @ reference.cca(x, y).y.weights[:, :1]
-    rest_x, rest_y = reference.centred(x, u), reference.centred(y, v)
+    x, y = linked(24, 3, 2)
+    blocks = np.arange(24)
+    blocks[:7:2], blocks[1:7:2] = -1, -2
+    fitted = reference.cca(x, y)
+    rest_x = reference.centred(x, x @ fitted.x.weights[:, :1])
+    rest_y = reference.centred(y, y @ fitted.y.weights[:, :1])
     expected = []
-    for even, odd in itertools.product(
-        itertools.permutations([0, 2, 4, 6]), itertools.permutations([1, 3, 5])
-    ):
-        order = np.empty(7, int)
-        order[::2], order[1::2] = even, odd
-        steps = [reference.cca(a, b[order]).correlations for a, b in ((x, y), (rest_x, rest_y))]
-        expected.append([*(-np.log1p(-(rho**2)).sum() for rho in steps), steps[0][0]])
+    for even in itertools.permutations([0, 2, 4, 6]):
+        for odd in itertools.permutations([1, 3, 5]):
+            order = np.arange(24)
+            order[:7:2], order[1:7:2] = even, odd
+            steps = [reference.cca(a, b[order]).correlations for a, b in ((x, y), (rest_x, rest_y))]
+            expected.append([*(-np.log1p(-(rho**2)).sum() for rho in steps), steps[0][0]])
     test = cancor.permutation_test(x, y, blocks=blocks, n_resamples=2000, rng=0)
     drawn = np.c_[test.null_distribution, test.null_correlations]
     distances = np.abs(drawn[:, None] - expected).max(axis=2)
-    assert distances.min(axis=1).max() < 1e-6
+    assert distances.min(axis=1).max() < 1e-9
     assert len(set(distances.argmin(axis=1))) == 144
 
 
@@ -93,6 +95,24 @@ def test_ridge_keeps_the_level(reg, trials):
 
     low, high = (0.025, 0.08) if trials > 100 else (0, 0.15)
     assert low <= rejected(make, 0, trials, reg=reg) <= high
+
+
+@pytest.mark.parametrize(
+    ("shape", "reg"),
+    [((40, 12, 12), 0), ((40, 200, 20), "auto"), ((30, 100, 100), 10.0), ((60, 10, 8), 1.0)],
+    ids=str,
+)
+def test_a_null_second_pair_is_not_found_when_columns_are_many(shape, reg):
+    def make(rng, pairs=1):
+        n, p, q = shape
+        shared = rng.standard_normal((n, pairs))
+        x, y = (
+            rng.standard_normal((n, m)) + shared @ rng.standard_normal((pairs, m)) for m in (p, q)
+        )
+        return x, y, {}
+
+    assert 0.025 <= rejected(make, 1, reg=reg) <= 0.08
+    assert rejected(lambda rng: make(rng, pairs=2), 1, trials=50, reg=reg) > 0.8
 
 
 @pytest.mark.parametrize("confounded", [False, True])

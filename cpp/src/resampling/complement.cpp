@@ -42,37 +42,44 @@ Matrix<double> take_rows(Arena& arena, const Matrix<double>& from, const Selecti
   return out;
 }
 
-Complement::Complement(Arena& arena, const Reader& reader) : kept_{reader.rows.count} {
+Complement::Complement(Arena& arena, const Reader& reader, const Matrix<double>& directions)
+    : kept_{reader.rows.count} {
   const Index n = reader.rows.count;
   const Matrix<double>& confounds = reader.confound_basis;
-  if (confounds.cols == 0) return;
-  // A column of zeros stands for each confound that depends on the others.
-  const auto all = zeros(arena, confounds.cols + 1, n);
-  transpose(confounds, all.top(confounds.cols));
-  std::fill_n(all.row(confounds.cols), n, 1 / sqrt(work_of(n)));
-  Index* live = arena.take<Index>(all.rows);
+  if (confounds.cols + directions.rows == 0) return;
+  const auto all = zeros(arena, 1 + confounds.cols + directions.rows, n);
+  std::fill_n(all.row(0), n, 1.0);
+  transpose(confounds, all.middle_rows(1, confounds.cols));
+  copy(directions, all.middle_rows(1 + confounds.cols, directions.rows));
+  // Gram-Schmidt. A confound that depends on the others is already a row of zeros.
   Index rank = 0;
   for (Index c = 0; c < all.rows; ++c) {
-    if (dot(all.row(c), all.row(c), n) > 0.5) live[rank++] = c;
+    copy(all.middle_rows(c, 1), all.middle_rows(rank, 1));
+    for (Index k = 0; k < rank; ++k) add_row(all, rank, -dot(all.row(rank), all.row(k), n), all, k);
+    const double scale = inverse_root(dot(all.row(rank), all.row(rank), n), 1e-12);
+    scale_row(all, rank, scale);
+    rank += scale > 0;
   }
-  const auto basis = transposed_copy(arena, take_rows(arena, all, {rank, live}));
+  removed_ = transposed_copy(arena, all.top(rank));
 
-  dropped_ = {rank, independent_rows(arena, basis)};
+  dropped_ = {rank, independent_rows(arena, removed_)};
   Index* kept = arena.take<Index>(n);
   kept_ = {0, kept};
   for (Index i = 0; i < n; ++i) {
     if (std::count(dropped_.index, dropped_.index + rank, i) == 0) kept[kept_.count++] = i;
   }
-  const Svd parts = svd(arena, take_rows(arena, basis, dropped_));
+  const Svd parts = svd(arena, take_rows(arena, removed_, dropped_));
   u_ = parts.left;
-  turned_ = product(arena, take_rows(arena, basis, kept_), parts.right);
+  turned_ = product(arena, take_rows(arena, removed_, kept_), parts.right);
   damped_ = copied(arena, turned_);
   for (Index c = 0; c < rank; ++c) parts.values[c] = 1 / (1 + parts.values[c]);
   scale_columns(damped_, parts.values);
 }
 
-Matrix<double> Complement::reduce(Arena& arena, const Matrix<double>& residuals) const {
-  if (dropped_.count == 0) return residuals;
+Matrix<double> Complement::reduce(Arena& arena, const Matrix<double>& values) const {
+  if (dropped_.count == 0) return values;
+  const auto residuals = copied(arena, values);
+  multiply(residuals, removed_, cross_product(arena, removed_, values), {Update::subtract});
   const auto out = take_rows(arena, residuals, kept_);
   multiply(out, damped_, cross_product(arena, u_, take_rows(arena, residuals, dropped_)),
            {Update::subtract});

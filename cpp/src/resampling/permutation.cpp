@@ -1,110 +1,16 @@
 // The stepwise permutation test of Winkler, Renaud, Smith and Nichols (NeuroImage, 2020).
 #include "data/groups.hpp"
-#include "fitting/batch.hpp"
+#include "fitting/problem.hpp"
 #include "fitting/side.hpp"
-#include "linalg/cholesky.hpp"
-#include "linalg/symmetric_eigen.hpp"
-#include "resampling/complement.hpp"
 #include "resampling/folds.hpp"
 #include "resampling/random.hpp"
+#include "resampling/stepwise.hpp"
 #include "resampling/tune.hpp"
 #include "runtime/parallel.hpp"
 #include "stages/conclude.hpp"
-#include "stages/pairs.hpp"
 
 namespace cancor {
 namespace {
-
-/// Both sides' whitened scores, with the tested pairs as their first columns.
-struct Variates {
-  std::array<Matrix<double>, 2> scores;
-  Index steps;
-  double to_correlation;  // Turns a singular value of their product into a penalised correlation.
-};
-
-/// The vectors, followed by a basis of what they leave of their space.
-Matrix<double> completed(Arena& arena, const Matrix<double>& vectors) {
-  const Index size = vectors.rows;
-  const auto rows = matrix(arena, size, size);
-  transpose(vectors, rows.top(vectors.cols));
-  if (const Index rest = size - vectors.cols; rest > 0) {
-    const auto projector = zeros(arena, size, size);
-    for (Index i = 0; i < size; ++i) projector(i, i) = 1;
-    multiply(projector, vectors, rows.top(vectors.cols), {Update::subtract});
-    transpose(symmetric_eigen(arena, projector, rest, rest).vectors,
-              rows.middle_rows(vectors.cols, rest));
-  }
-  return transposed_copy(arena, rows);
-}
-
-Variates variates_of(Arena& arena, const std::array<Axes, 2>& axes,
-                     const std::array<double, 2>& regs, Index k) {
-  const Index rank = std::min(axes[0].rank(), axes[1].rank());
-  Variates out{{}, std::min(k, rank), 1};
-  for (const int s : {0, 1}) {
-    const auto penalty =
-        penalty_of(regs[s], axes[s].scaled, axes[s].columns.std, axes[s].columns.size());
-    double* factors = shrink_factors(arena, axes[s], regs[s]);
-    // Under a huge penalty L would round to 1. Any fixed scale leaves the test valid.
-    const double scale = max(sqrt(penalty.keep), 0.03 / factors[0]);
-    for (Index i = 0; i < axes[s].rank(); ++i) factors[i] *= scale;
-    out.to_correlation *= penalty.reported / scale;
-    out.scores[s] = copied(arena, axes[s].basis);
-    scale_columns(out.scores[s], factors);
-  }
-  const auto pairs = leading_pairs(arena, cross_product(arena, out.scores[0], out.scores[1]),
-                                   out.steps, work_of(rank), Wanted::vectors);
-  for (const int s : {0, 1})
-    out.scores[s] = product(arena, out.scores[s], completed(arena, pairs.vectors[s]));
-  return out;
-}
-
-/// x' y[order], with no more columns than rows.
-Matrix<double> permuted_product(Arena& arena, const Variates& variates, const Index* order) {
-  const auto& [x, y] = variates.scores;
-  const auto out = matrix(arena, x.cols, y.cols);
-  for (Index first = 0; first < x.rows; first += block_rows) {
-    const Scratch scratch(arena);
-    const Index count = std::min(block_rows, x.rows - first);
-    multiply(out, transposed(x.middle_rows(first, count)),
-             take_rows(scratch, y, {count, order + first}),
-             {first == 0 ? Update::assign : Update::add});
-    if (first % (256 * block_rows) == 255 * block_rows) checkpoint();
-  }
-  return out.cols > out.rows ? transposed_copy(arena, out) : out;
-}
-
-/// Sets out[j] = -ln det(I - C_j' C_j), where C_j is C less its first j rows and columns, and
-/// out[steps] to the largest singular value of C.
-///
-/// That determinant is the one of [I C_j; C_j' I]. With the variates in reverse order these are
-/// the leading minors of a single matrix, so one Cholesky factorisation gives every step.
-template <class T>
-void stepwise_statistics(const Matrix<T>& c, Index steps, T* out) {
-  const Scratch scratch;
-  const auto untested = c.middle_rows(steps, c.rows - steps);
-  const auto square = cross_product(scratch, untested, untested, {.result = Part::lower});
-  const Index size = c.cols + steps;
-  const auto place = [&](Index j) { return j < steps ? size - 1 - 2 * j : c.cols - 1 - j; };
-  const auto joint = zeros<T>(scratch, size, size);
-  for (Index i = 0; i < c.cols; ++i) {
-    for (Index j = 0; j <= i; ++j)
-      joint(place(i), place(j)) = joint(place(j), place(i)) = -square(i, j);
-    for (Index j = 0; j < steps; ++j)
-      joint(place(i), place(j) - 1) = joint(place(j) - 1, place(i)) = c(j, i);
-  }
-  for (Index i = 0; i < size; ++i) joint(i, i) += 1.0;
-  const auto upper = cholesky(scratch, joint, 0).upper;
-  T total = 0.0;
-  for (Index i = 0; i < c.cols - steps; ++i) total -= 2.0 * log(upper(i, i));
-  for (Index j = steps - 1; j >= 0; --j) {
-    total -= 2.0 * log(upper(place(j), place(j)) * upper(place(j) - 1, place(j) - 1));
-    out[j] = max(total, 0.0);
-  }
-  multiply(square, transposed(c.top(steps)), c.top(steps),
-           {.update = Update::add, .result = Part::lower});
-  out[steps] = sqrt(max(symmetric_eigen(scratch, square, 1, 0).values[0], 0.0));
-}
 
 /// Shuffles coordinates within their blocks.
 class Shuffler {
@@ -115,12 +21,13 @@ class Shuffler {
     Index* rows = arena.take<Index>(count_);
     for (Index i = 0; i < count_; ++i) rows[i] = sample.rows.source(kept.source(i));
     blocks_.emplace(arena, plan.groups, Selection{count_, rows}, sample.sides[0].rows, "blocks");
-    for (Index b = 0; b < blocks_->count(); ++b) {
-      if ((*blocks_)[b].count > 1) return;
+  }
+
+  bool moves_anything() const {
+    for (Index b = 0; blocks_ && b < blocks_->count(); ++b) {
+      if ((*blocks_)[b].count > 1) return true;
     }
-    throw Error(
-        "no label of blocks has two rows, so nothing can be shuffled; blocks label the rows that "
-        "may be exchanged");
+    return !blocks_;
   }
 
   /// Permutation 0 is the identity.
@@ -166,6 +73,62 @@ Sample with_y(Arena& arena, Sample sample, const Matrix<double>& values,
   return sample;
 }
 
+/// Tests the identity and each permutation, a row of `results` for each.
+void test_all(const Variates& variates, const Shuffler& shuffler, const Matrix<double>& results,
+              Call& call) {
+  const auto& [x, y] = variates.scores;
+  const double work = work_of(x.rows, 2 * x.cols * y.stride + 300) + 2e4 +
+                      work_of(10, x.cols, y.cols, std::min(x.cols, y.cols));
+  const Index group = orders_at_once(variates);
+  parallel_over_problems(ceil_div(results.rows, group), work_of(results.rows, work),
+                         [&](Index task) {
+                           const Scratch scratch;
+                           const Index size = std::min(group, results.rows - task * group);
+                           std::array<const Index*, lanes> orders{};
+                           for (Index l = 0; l < size; ++l)
+                             orders[l] = shuffler.order(scratch, task * group + l);
+                           test_orders(variates, std::span(orders).first(size),
+                                       results.middle_rows(task * group, size));
+                           call.advance(task == 0 ? size - 1 : size);
+                         });
+}
+
+/// The share of rows, the observed first one among them, whose statistic reaches its.
+double share_reaching(const Matrix<double>& results, Index step) {
+  Index reached = 0;  // Rounding must not break a tie, as discrete data have many.
+  for (Index i = 0; i < results.rows; ++i)
+    reached += results(i, step) >= results(0, step) * (1 - 1e-9) - 1e-14;
+  return work_of(reached) / work_of(results.rows);
+}
+
+/// What is left of both sides avoids the earlier pairs, and a plain shuffle undoes that alignment.
+/// Where the sides fill much of the rows' space, null pairs then look real. So later steps are
+/// tested again, with the earlier pairs removed as confounds are, until the p-value passes a half.
+void retest_later_steps(const Variates& variates, const Sample& sample, const Reader& reader,
+                        const Resampling& plan, const Matrix<double>& results, Call& call) {
+  const Scratch scratch;
+  const Index n = reader.rows.count;
+  const auto pairs = zeros(scratch, variates.steps, n);
+  Variates rest{{}, 1, 1};
+  for (const int s : {0, 1}) {
+    rest.scores[s] = copied(scratch, variates.scores[s]);
+    const auto rows = transposed_copy(scratch, variates.scores[s].left(variates.steps));
+    for (Index j = 0; j < rows.rows; ++j)
+      add_row(pairs, j, inverse_root(dot(rows.row(j), rows.row(j), n)), rows, j);
+  }
+  const auto own = matrix(scratch, results.rows, 2);
+  for (Index step = 1; step < variates.steps && share_reaching(results, step - 1) <= 0.5; ++step) {
+    for (const auto& scores : rest.scores) {
+      for (Index i = 0; i < n; ++i) scores(i, step - 1) = 0;
+    }
+    const Scratch local;
+    const Complement complement(local, reader, pairs.top(step));
+    test_all(rest.reduced(local, complement), Shuffler(local, sample, complement.kept(), plan), own,
+             call);
+    for (Index i = 0; i < results.rows; ++i) results(i, step) = own(i, 0);
+  }
+}
+
 PermutationTest summarise(const Matrix<double>& results, Index steps, Index k) {
   const Index count = results.rows;
   PermutationTest out{std::vector<double>(k),
@@ -178,10 +141,7 @@ PermutationTest summarise(const Matrix<double>& results, Index steps, Index k) {
   }
   for (Index j = 0; j < steps; ++j) {
     out.statistics[j] = results(0, j);
-    Index reached = 0;  // Rounding must not break a tie, as discrete data have many.
-    for (Index i = 0; i < count; ++i)
-      reached += results(i, j) >= results(0, j) * (1 - 1e-9) - 1e-14;
-    out.pvalues[j] = max(work_of(reached) / work_of(count), j > 0 ? out.pvalues[j - 1] : 0);
+    out.pvalues[j] = max(share_reaching(results, j), j > 0 ? out.pvalues[j - 1] : 0);
   }
   return out;
 }
@@ -200,68 +160,47 @@ PermutationTest permutation_test(const Data& data, const Options& options, const
   Problem problem = open_problem(scratch, sample, false);
   const Complement complement(scratch, problem.sides[0]);
   const Shuffler shuffler(scratch, sample, complement.kept(), plan);
+  if (!shuffler.moves_anything()) {
+    throw Error(
+        "no label of blocks has two rows, so nothing can be shuffled; blocks label the rows that "
+        "may be exchanged");
+  }
+  const Resampling tuning{.fold_seed = plan.fold_seed};
+  const Options observed =
+      plan.tune_penalties ? with_tuned_penalties(sample, options, tuning) : options;
   std::array<Axes, 2> axes;
   std::array<double, 2> regs{};
   for (const int s : {0, 1}) {
-    Ridge ridge = ridge_of(options, s);
-    if (plan.tune_penalties) ridge.value = 1;
-    const Examined examined = examine(scratch, problem.sides[s], problem.facts, ridge);
+    const Examined examined =
+        examine(scratch, problem.sides[s], problem.facts, s == 0 ? observed.x : observed.y);
     axes[s] = axes_over_rows(scratch, examined, accurate_limit);
-    axes[s].basis = complement.reduce(scratch, axes[s].basis);
     regs[s] = examined.reg;
   }
-  require_solvable({work_of(axes[0].rank()), work_of(axes[1].rank())}, regs,
-                   problem.facts.dimension);
+  const std::array ranks{work_of(axes[0].rank()), work_of(axes[1].rank())};
+  require_solvable(ranks, regs, problem.facts.dimension);
 
-  const Index count = plan.resamples + 1;
-  const Index rank = std::min(axes[0].rank(), axes[1].rank());
-  const Index steps = std::min(k, rank);
-  const auto results = matrix(scratch, count, steps + 1);
-  const double reading =
-      work_of(sample.rows.count, 2 * axes[0].rank() * round_up(axes[1].rank(), lanes) + 300);
-  const double solving = 2e4 + work_of(10, rank, rank, axes[0].rank() + axes[1].rank());
-  const auto test_alone = [&](Arena& arena, const Variates& variates, const Index* order, Index i) {
-    stepwise_statistics(permuted_product(arena, variates, order), steps, results.row(i));
-    results(i, steps) *= variates.to_correlation;
-    call.advance(1);
-  };
-
+  const Index steps = std::min({k, axes[0].rank(), axes[1].rank()});
+  const auto results = matrix(scratch, plan.resamples + 1, steps + 1);
+  const Variates variates = variates_of(scratch, axes, regs, steps);
+  test_all(variates.reduced(scratch, complement), shuffler,
+           results.top(plan.tune_penalties ? 1 : results.rows), call);
   if (plan.tune_penalties) {
     const auto y = complement.reduce(scratch, residuals_of(scratch, problem.sides[1]));
-    parallel_for(count, infinity, [&](Index i) {
+    parallel_for(plan.resamples, infinity, [&](Index i) {
       const Scratch local;
-      const Index* order = shuffler.order(local, i);
-      const Sample permuted =
-          i == 0 ? sample
-                 : with_y(local, sample,
-                          complement.restore(local, take_rows(local, y, {y.rows, order})),
-                          axes[1].columns);
-      const Options tuned = with_tuned_penalties(permuted, options, {.fold_seed = plan.fold_seed});
-      test_alone(local, variates_of(local, axes, {tuned.x.value, tuned.y.value}, k), order, i);
+      const std::array order{shuffler.order(local, i + 1)};
+      const auto shuffled = complement.restore(local, take_rows(local, y, {y.rows, order[0]}));
+      const Options tuned =
+          with_tuned_penalties(with_y(local, sample, shuffled, axes[1].columns), options, tuning);
+      test_orders(variates_of(local, axes, {tuned.x.value, tuned.y.value}, steps)
+                      .reduced(local, complement),
+                  order, results.middle_rows(i + 1, 1));
+      call.advance(1);
     });
-    return summarise(results, steps, k);
   }
-
-  const Variates variates = variates_of(scratch, axes, regs, k);
-  const Index group = std::max(axes[0].rank(), axes[1].rank()) <= widest_in_lanes ? lanes : 1;
-  parallel_over_problems(
-      ceil_div(count, group), work_of(count, reading + solving), [&](Index task) {
-        const Scratch local;
-        if (group == 1) return test_alone(local, variates, shuffler.order(local, task), task);
-        LaneSources products;
-        std::array<double*, lanes> targets{};
-        const Index size = std::min(lanes, count - task * lanes);
-        for (Index l = 0; l < size; ++l) {
-          products[l] = permuted_product(local, variates, shuffler.order(local, task * lanes + l));
-          targets[l] = results.row(task * lanes + l);
-        }
-        std::fill(products.begin() + size, products.end(), products[0]);
-        Pack* statistics = local->take<Pack>(steps + 1);
-        stepwise_statistics(gather(local, products), steps, statistics);
-        statistics[steps] *= variates.to_correlation;
-        scatter(statistics, steps + 1, targets);
-        call.advance(size);
-      });
+  if (regs[0] + regs[1] > 0 || ranks[0] + ranks[1] > problem.facts.dimension / 4) {
+    retest_later_steps(variates, sample, problem.sides[0], plan, results, call);
+  }
   return summarise(results, steps, k);
 }
 

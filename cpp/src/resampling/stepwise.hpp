@@ -1,0 +1,32 @@
+// The statistics of the stepwise permutation test: -ln of Wilks' lambda after each pair.
+#pragma once
+
+#include "resampling/complement.hpp"
+#include "stages/axes.hpp"
+
+namespace cancor {
+
+/// Both sides' whitened scores, with the tested pairs as their first columns.
+struct Variates {
+  std::array<Matrix<double>, 2> scores;
+  Index steps;
+  double to_correlation;  ///< Turns a singular value of their product into a penalised correlation.
+
+  Variates reduced(Arena& arena, const Complement& complement) const {
+    return {{complement.reduce(arena, scores[0]), complement.reduce(arena, scores[1])},
+            steps,
+            to_correlation};
+  }
+};
+
+Variates variates_of(Arena& arena, const std::array<Axes, 2>& axes,
+                     const std::array<double, 2>& regs, Index steps);
+
+/// For each order of Y's rows, writes a row of `results`: the statistic of each step, then the
+/// first penalised correlation. Takes up to `orders_at_once` orders.
+void test_orders(const Variates& variates, std::span<const Index* const> orders,
+                 const Matrix<double>& results);
+
+Index orders_at_once(const Variates& variates);
+
+}  // namespace cancor
