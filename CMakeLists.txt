@@ -23,6 +23,7 @@ set(CANCOR_SOURCES
     cpp/src/data/sample.cpp
     cpp/src/fitting/bank.cpp
     cpp/src/fitting/batch.cpp
+    cpp/src/fitting/decomposition.cpp
     cpp/src/fitting/fit.cpp
     cpp/src/fitting/fit_cov.cpp
     cpp/src/fitting/problem.cpp
@@ -54,6 +55,7 @@ set(CANCOR_SOURCES
     cpp/src/stages/covariances.cpp
     cpp/src/stages/pairs.cpp
     cpp/src/stages/row_space.cpp
+    cpp/src/stages/triangular.cpp
     cpp/src/stages/whiten.cpp
     cpp/src/streaming/moments.cpp
     cpp/src/streaming/snapshot.cpp

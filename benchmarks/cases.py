@@ -15,7 +15,13 @@ import cancor
 import reference
 import rivals
 
-TUNED = ("NumPy", "NumPy, in blocks", "Numba")
+TUNED = (
+    "NumPy",
+    "NumPy, in blocks",
+    "NumPy, without SciPy",
+    "NumPy, in blocks, without SciPy",
+    "Numba",
+)
 PACKAGES = ("SciPy reference", "statsmodels", "cca-zoo", "scikit-learn")
 
 
@@ -38,7 +44,9 @@ def packages(x, y, k):
 
     def looped(fit, answer, **options):
         def answers(models):
-            return np.squeeze([answer(model, *pair)[:k] for model, pair in zip(models, problems, strict=True)])
+            return np.squeeze(
+                [answer(model, *pair)[:k] for model, pair in zip(models, problems, strict=True)]
+            )
 
         share = len(problems) / len(x) if x.ndim == 3 else 1.0
         return Contestant(lambda: [fit(*pair) for pair in problems], answers, share, **options)
@@ -54,7 +62,9 @@ def packages(x, y, k):
     if problems[0][0].size < 20_000:  # It iterates: minutes for larger problems, and few digits.
         found["scikit-learn"] = looped(
             lambda a, b: CCA(k).fit(a, b),
-            lambda model, a, b: np.sort(reference.paired_correlations(*model.transform(a, b)))[::-1],
+            lambda model, a, b: np.sort(reference.paired_correlations(*model.transform(a, b)))[
+                ::-1
+            ],
             tolerance=2e-2,
         )
     return found
@@ -64,11 +74,17 @@ def dense(*shape, k=None):
     x, y = simulate(*shape)
     k = k or min(shape[-2:])
     if x.ndim == 3:
-        tuned = {"NumPy": partial(rivals.in_slices, x, y), "Numba": partial(rivals.compiled_batch, x, y)}
+        tuned = {
+            "NumPy": partial(rivals.in_slices, x, y),
+            "Numba": partial(rivals.compiled_batch, x, y),
+        }
     elif len(x) < 1000:
         tuned = {"NumPy": partial(rivals.direct, x, y), "Numba": partial(rivals.compiled, x, y)}
     else:
-        tuned = {"NumPy": partial(rivals.direct, x, y, k), "NumPy, in blocks": partial(rivals.in_blocks, x, y, k)}
+        tuned = {
+            "NumPy": partial(rivals.direct, x, y, k),
+            "NumPy, in blocks": partial(rivals.in_blocks, x, y, k),
+        }
     tuned = {name: Contestant(call) for name, call in tuned.items()}
     return {"cancor": ours(lambda: cancor.fit(x, y, k).correlations)} | tuned | packages(x, y, k)
 
@@ -86,7 +102,10 @@ def bank():
 def ill_conditioned():
     x, y = simulate(100_000, 32, 32, kappa=1e6)
     accurate = {name: entry for name, entry in packages(x, y, 32).items() if name != "cca-zoo"}
-    return {"cancor": ours(lambda: cancor.fit(x, y).correlations), "NumPy": Contestant(partial(rivals.by_qr, x, y))} | accurate
+    return {
+        "cancor": ours(lambda: cancor.fit(x, y).correlations),
+        "NumPy": Contestant(partial(rivals.by_qr, x, y)),
+    } | accurate
 
 
 def standardised(*sides):
@@ -98,13 +117,18 @@ def wide():
     z = standardised(x, y)
 
     def penalised(model):
-        weights = [w / np.sqrt((s @ w).var(0, ddof=1) + 9 * (w**2).sum(0)) for s, w in zip(z, model.weights_, strict=True)]
+        weights = [
+            w / np.sqrt((s @ w).var(0, ddof=1) + 9 * (w**2).sum(0))
+            for s, w in zip(z, model.weights_, strict=True)
+        ]
         return np.sum((z[0] @ weights[0]) * (z[1] @ weights[1]), 0) / (len(x) - 1)
 
     return {
         "cancor": ours(lambda: cancor.fit(x, y, 10, reg=9.0).penalized_correlations),
         "NumPy": Contestant(partial(rivals.in_row_space, x, y, 10, 9.0)),
-        "SciPy reference": Contestant(partial(reference.cca, x, y, 9.0), lambda r: r.penalized_correlations[:10]),
+        "SciPy reference": Contestant(
+            partial(reference.cca, x, y, 9.0), lambda r: r.penalized_correlations[:10]
+        ),
         "cca-zoo": Contestant(lambda: linear.RidgeCCA(10, shrinkage=0.9).fit(z), penalised),
     }
 
@@ -118,7 +142,9 @@ def tuning():
         "NumPy": Contestant(partial(rivals.tune, x, y, grid, folds)),
         # It does not standardise within each fold, so its scores differ a little.
         "cca-zoo": Contestant(
-            lambda: model_selection.GridSearchCV(linear.RidgeCCA(1), shrinkages, cv=folds).fit(standardised(x, y)),
+            lambda: model_selection.GridSearchCV(linear.RidgeCCA(1), shrinkages, cv=folds).fit(
+                standardised(x, y)
+            ),
             lambda search: search.cv_results_["mean_test_score"].reshape(8, 8),
             tolerance=0.1,
         ),
@@ -131,7 +157,9 @@ def permutations():
         "cancor": ours(lambda: cancor.permutation_test(x, y, n_resamples=1000, rng=0).correlations),
         "NumPy": Contestant(partial(rivals.permute, x, y, 1000)),
         "cca-zoo": Contestant(
-            lambda: model_selection.permutation_test_significance(linear.CCA(15), [x, y], n_permutations=1000),
+            lambda: model_selection.permutation_test_significance(
+                linear.CCA(15), [x, y], n_permutations=1000
+            ),
             lambda test: test.correlations,
         ),
     }
@@ -172,4 +200,6 @@ def check(contestants, name):
     entry = contestants[name]
     answer = np.ravel(entry.answer(entry.call()))
     expected = np.ravel(contestants["cancor"].call())
-    np.testing.assert_allclose(answer, expected[: round(entry.share * expected.size)], 0, entry.tolerance, err_msg=name)
+    np.testing.assert_allclose(
+        answer, expected[: round(entry.share * expected.size)], 0, entry.tolerance, err_msg=name
+    )

@@ -5,6 +5,7 @@ They use every core where that helps, and check nothing. Each returns the correl
 
 import os
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import numba
 import numpy as np
@@ -31,7 +32,10 @@ def scatter_matrices(x, y, weights=None, confounds=None):
         x, y = centre(x), centre(y)
     else:
         roots = np.sqrt(weights)[..., None]
-        x, y = ((v - weights[..., None, :] @ v / weights.sum(-1)[..., None, None]) * roots for v in (x, y))
+        x, y = (
+            (v - weights[..., None, :] @ v / weights.sum(-1)[..., None, None]) * roots
+            for v in (x, y)
+        )
     xx, yy, xy = x.mT @ x, y.mT @ y, x.mT @ y
     if confounds is None:
         return xx, yy, xy
@@ -40,35 +44,48 @@ def scatter_matrices(x, y, weights=None, confounds=None):
     return xx - a.mT @ a, yy - b.mT @ b, xy - a.mT @ b
 
 
-def leading(matrix, k):
+def leading(matrix, k, with_scipy=True):
     """The first k singular values and vectors, from the smaller of the two squares."""
     if matrix.shape[0] < matrix.shape[1]:
-        values, right, left = leading(matrix.T, k)
+        values, right, left = leading(matrix.T, k, with_scipy)
         return values, left, right
     size = matrix.shape[1]
     subset = {"subset_by_index": (size - k, size - 1)} if 4 * k < size else {"driver": "evd"}
-    squares, right = linalg.eigh(matrix.T @ matrix, check_finite=False, **subset)
+    if with_scipy:
+        squares, right = linalg.eigh(matrix.T @ matrix, check_finite=False, **subset)
+    else:
+        squares, right = np.linalg.eigh(matrix.T @ matrix)
     values, right = np.sqrt(np.abs(squares[: -k - 1 : -1])), right[:, : -k - 1 : -1]
     return values, matrix @ right / values, right
 
 
-def solve(xx, yy, xy, k=None, reg=0.0, deficient=False):
-    """From scatter matrices to (penalised) correlations and weights."""
+def solve(xx, yy, xy, k=None, reg=0.0, deficient=False, with_scipy=True):
+    """From scatter matrices to (penalised) correlations and weights.
+
+    SciPy has the better routines, but its threads fight NumPy's: either choice can be the faster.
+    """
     k = k or min(xy.shape[-2:])
     if reg:
         xx, yy = (square * (1 + reg * np.eye(square.shape[-1])) for square in (xx, yy))
     if deficient:
         x_map, y_map = (
-            (vectors * np.where(w > 1e-11 * w[..., -1:], np.abs(w) + 1e-300, np.inf)[..., None, :] ** -0.5).mT
+            (
+                vectors
+                * np.where(w > 1e-11 * w[..., -1:], np.abs(w) + 1e-300, np.inf)[..., None, :]
+                ** -0.5
+            ).mT
             for w, vectors in map(np.linalg.eigh, (xx, yy))
         )
-    elif xy.ndim == 2 and max(xy.shape) > 48:
+    elif with_scipy and xy.ndim == 2 and max(xy.shape) > 48:
         lx, ly = np.linalg.cholesky(xx).T, np.linalg.cholesky(yy).T
         whitened = blas.dtrsm(1, ly, blas.dtrsm(1, lx, xy, trans_a=1), side=1)
         values, left, right = leading(whitened, k)
         return values, blas.dtrsm(1, lx, left), blas.dtrsm(1, ly, right)
     else:
         x_map, y_map = (np.linalg.inv(np.linalg.cholesky(square)) for square in (xx, yy))
+    if xy.ndim == 2 and min(xy.shape) > 16 and not deficient:
+        values, left, right = leading(x_map @ xy @ y_map.T, k, with_scipy=False)
+        return values, x_map.T @ left, y_map.T @ right
     left, values, right = np.linalg.svd(x_map @ xy @ y_map.mT, full_matrices=False)
     return values[..., :k], x_map.mT @ left[..., :k], y_map.mT @ right.mT[..., :k]
 
@@ -77,15 +94,31 @@ def direct(x, y, k=None, weights=None, confounds=None, **options):
     return solve(*scatter_matrices(x, y, weights, confounds), k, **options)
 
 
+def every_way(function, *arguments, **options):
+    """The calls worth timing: with SciPy or without it, and with it on one thread."""
+
+    def on_one_thread():
+        with _libraries.limit(limits=1):
+            return function(*arguments, **options)
+
+    ways = [partial(function, *arguments, with_scipy=choice, **options) for choice in (True, False)]
+    return [*ways, on_one_thread]
+
+
 def in_slices(x, y, k=None, weights=None, confounds=None, **options):
     """A batch, cut into pieces that fit the cache."""
     size = max(1, min(400_000 // (x[0].nbytes + y[0].nbytes) + 4, len(x) // CORES))
 
     def piece(start):
-        x_, y_, *extras = (v if v is None else v[start : start + size] for v in (x, y, weights, confounds))
+        x_, y_, *extras = (
+            v if v is None else v[start : start + size] for v in (x, y, weights, confounds)
+        )
         return direct(x_, y_, k, *extras, **options)
 
-    return [np.concatenate(parts) for parts in zip(*on_every_core(piece, range(0, len(x), size)), strict=True)]
+    return [
+        np.concatenate(parts)
+        for parts in zip(*on_every_core(piece, range(0, len(x), size)), strict=True)
+    ]
 
 
 def sums_of_blocks(x, y, blocks):
@@ -94,7 +127,10 @@ def sums_of_blocks(x, y, blocks):
     for rows in blocks:
         a, b = (np.subtract(v[rows], v[0], dtype=float) for v in (x, y))
         ones = np.ones(len(a))
-        totals = [t + part for t, part in zip(totals, (a.T @ a, b.T @ b, a.T @ b, ones @ a, ones @ b), strict=True)]
+        totals = [
+            t + part
+            for t, part in zip(totals, (a.T @ a, b.T @ b, a.T @ b, ones @ a, ones @ b), strict=True)
+        ]
     return totals
 
 
@@ -153,11 +189,18 @@ def against_bank(references):
 def by_qr(x, y, k=None):
     """The only one of these that is accurate on ill-conditioned columns."""
     if x.ndim == 2 and x.size > 20_000:
-        sides = on_every_core(lambda v: linalg.qr(centre(v), overwrite_a=True, mode="economic", check_finite=False), (x, y))
+        sides = on_every_core(
+            lambda v: linalg.qr(centre(v), overwrite_a=True, mode="economic", check_finite=False),
+            (x, y),
+        )
     else:
         sides = [np.linalg.qr(centre(v)) for v in (x, y)]
     left, values, right = np.linalg.svd(sides[0][0].mT @ sides[1][0], full_matrices=False)
-    return values[..., :k], np.linalg.solve(sides[0][1], left[..., :k]), np.linalg.solve(sides[1][1], right.mT[..., :k])
+    return (
+        values[..., :k],
+        np.linalg.solve(sides[0][1], left[..., :k]),
+        np.linalg.solve(sides[1][1], right.mT[..., :k]),
+    )
 
 
 class Spectrum:
@@ -180,7 +223,10 @@ class Spectrum:
         return self.z.T @ (self.scores @ (coordinates / self.squares[:, None]))
 
     def project(self, rows):
-        return np.linalg.multi_dot([(rows - self.mean) * self.gain, self.z.T, self.scores]) / self.squares
+        return (
+            np.linalg.multi_dot([(rows - self.mean) * self.gain, self.z.T, self.scores])
+            / self.squares
+        )
 
 
 def in_row_space(x, y, k, reg):
@@ -192,7 +238,9 @@ def in_row_space(x, y, k, reg):
 
 def pearson(u, v):
     u, v = centre(u), centre(v)
-    return np.einsum("...ij,...ij->...j", u, v) / np.sqrt(np.einsum("...ij,...ij->...j", u, u) * np.einsum("...ij,...ij->...j", v, v))
+    return np.einsum("...ij,...ij->...j", u, v) / np.sqrt(
+        np.einsum("...ij,...ij->...j", u, u) * np.einsum("...ij,...ij->...j", v, v)
+    )
 
 
 def tune(x, y, grid, folds):
@@ -205,12 +253,14 @@ def tune(x, y, grid, folds):
                 _, u, v = leading(da[:, None] * overlap * db, 1)
                 left.append(da * u[:, 0])
                 right.append(db * v[:, 0])
-        return pearson(a.project(x[test]) @ np.transpose(left), b.project(y[test]) @ np.transpose(right))
+        return pearson(
+            a.project(x[test]) @ np.transpose(left), b.project(y[test]) @ np.transpose(right)
+        )
 
     return np.mean(on_every_core(one_fold, folds), 0).reshape(len(grid), -1), None
 
 
-def cross_validate(x, y, k, folds):
+def cross_validate(x, y, k, folds, **options):
     """Each fold's scatter is the total less that of its test rows."""
     joint, p = centre(np.hstack([x, y])), x.shape[1]
     total, scores = joint.T @ joint, []
@@ -218,7 +268,7 @@ def cross_validate(x, y, k, folds):
         rows = joint[test]
         sums = rows.sum(0)
         own = total - rows.T @ rows - np.outer(sums, sums / len(train))
-        _, a, b = solve(own[:p, :p], own[p:, p:], own[:p, p:], k)
+        _, a, b = solve(own[:p, :p], own[p:, p:], own[:p, p:], k, **options)
         scores.append(pearson(rows[:, :p] @ a, rows[:, p:] @ b))
     return np.mean(scores, 0), None
 

@@ -44,22 +44,23 @@ def varied(shape, variant):
 
 def fit_case(shape, variant="", k=None):
     x, y, options, theirs = varied(shape, variant)
-    calls = [partial(rivals.direct, x, y, k, **theirs)]
+    calls = rivals.every_way(rivals.direct, x, y, k, **theirs)
     if variant == "kappa":
         calls = [partial(rivals.by_qr, x, y, k)]
     elif x.ndim == 3:
         calls = [partial(rivals.in_slices, x, y, k, **theirs), *calls[: x.size < 1e7]]
     elif len(x) > 5000 and variant not in ("weights", "confounds"):
-        calls.append(partial(rivals.in_blocks, x, y, k, **theirs))
+        calls += rivals.every_way(rivals.in_blocks, x, y, k, **theirs)[:2]
     name = f"{shape} {variant} {f'k={k}' if k else ''}"
     return name, lambda: cancor.fit(x, y, k, **options).penalized_correlations, calls
 
 
 def single():
     for shape in [
-        (10, 1, 1), (10, 2, 3), (37, 7, 9), (300, 1, 25), (513, 20, 21), (150, 47, 49), (350, 95, 97),
-        (3000, 5, 6), (2000, 127, 130), (900, 319, 321), (5000, 190, 196), (6000, 1500, 2), (4000, 3, 700),
-        (30_000, 40, 3), (10**7, 1, 1), (10**7, 3, 5), (400_000, 50, 70), (8000, 2000, 1900),
+        (10, 1, 1), (10, 2, 3), (37, 7, 9), (300, 1, 25), (513, 20, 21), (150, 47, 49),
+        (350, 95, 97), (3000, 5, 6), (2000, 127, 130), (900, 319, 321), (5000, 190, 196),
+        (6000, 1500, 2), (4000, 3, 700), (30_000, 40, 3), (10**7, 1, 1), (10**7, 3, 5),
+        (400_000, 50, 70), (8000, 2000, 1900),
     ]:  # fmt: skip
         yield fit_case(shape)
     for shape in [(150, 47, 49), (900, 319, 321), (3000, 700, 650), (8000, 2000, 1900)]:
@@ -67,16 +68,23 @@ def single():
 
 
 def options():
-    for shape in [(60, 3, 4), (700, 22, 30), (300_000, 12, 9), (20_000, 150, 110), (4000, 700, 600)]:
+    for shape in [
+        (60, 3, 4),
+        (700, 22, 30),
+        (300_000, 12, 9),
+        (20_000, 150, 110),
+        (4000, 700, 600),
+    ]:
         for variant in VARIANTS:
             yield fit_case(shape, variant)
 
 
 def batch():
     for shape in [
-        (2, 40, 3, 3), (4, 200, 12, 9), (5, 200, 12, 9), (50, 30, 5, 2), (10**6, 12, 1, 1), (300_000, 20, 2, 3),
-        (300, 200, 39, 40), (300, 200, 41, 40), (60, 600, 110, 90), (900, 2000, 6, 6), (200, 20_000, 2, 3),
-        (2000, 150, 1, 60), (3, 100_000, 20, 20), (3, 2000, 400, 300),
+        (2, 40, 3, 3), (4, 200, 12, 9), (5, 200, 12, 9), (50, 30, 5, 2), (10**6, 12, 1, 1),
+        (300_000, 20, 2, 3), (300, 200, 39, 40), (300, 200, 41, 40), (60, 600, 110, 90),
+        (900, 2000, 6, 6), (200, 20_000, 2, 3), (2000, 150, 1, 60), (3, 100_000, 20, 20),
+        (3, 2000, 400, 300),
     ]:  # fmt: skip
         yield fit_case(shape)
     for shape in [(5000, 70, 4, 5), (800, 300, 20, 13)]:
@@ -86,20 +94,27 @@ def batch():
 
 def wide():
     for shape, k in [
-        ((12, 30, 20), 2), ((60, 3000, 5), 5), ((150, 200_000, 40), 10), ((400, 399, 399), 5), ((400, 400, 400), 5),
-        ((300, 2000, 900), 299), ((1500, 1600, 100), 10), ((2000, 6000, 3000), 10),
+        ((12, 30, 20), 2), ((60, 3000, 5), 5), ((150, 200_000, 40), 10), ((400, 399, 399), 5),
+        ((400, 400, 400), 5), ((300, 2000, 900), 299), ((1500, 1600, 100), 10),
+        ((2000, 6000, 3000), 10),
     ]:  # fmt: skip
         for variant in ("", "float32", "fortran") if shape[0] == 150 else ("",):
             x, y, *_ = varied(shape, variant)
             calls = [partial(rivals.in_row_space, x, y, k, 0.5)]
-            calls += [partial(rivals.direct, x, y, k, reg=0.5)] * (shape[1] < 2000)
-            yield f"{shape} {variant} k={k}", lambda x=x, y=y, k=k: cancor.fit(x, y, k, reg=0.5).penalized_correlations, calls
+            calls += rivals.every_way(rivals.direct, x, y, k, reg=0.5) * (shape[1] < 2000)
+            yield (
+                f"{shape} {variant} k={k}",
+                lambda x=x, y=y, k=k: cancor.fit(x, y, k, reg=0.5).penalized_correlations,
+                calls,
+            )
 
 
 def correlations():
     def values_only(x, y):
         xx, yy, xy = rivals.scatter_matrices(x, y)
-        whitened = np.linalg.solve(np.linalg.cholesky(yy), np.linalg.solve(np.linalg.cholesky(xx), xy).mT)
+        whitened = np.linalg.solve(
+            np.linalg.cholesky(yy), np.linalg.solve(np.linalg.cholesky(xx), xy).mT
+        )
         return np.sqrt(np.abs(np.linalg.eigvalsh(whitened @ whitened.mT)))[..., ::-1], None
 
     for shape in [(30, 2, 2), (400, 60, 50), (3000, 90, 6, 5), (3000, 600, 500)]:
@@ -108,9 +123,20 @@ def correlations():
 
 
 def covariances():
-    for shape in [(50, 3, 3), (200, 30, 40), (2000, 500, 400), (3000, 1200, 3), (20_000, 20, 4, 4), (500, 90, 25, 20)]:
+    for shape in [
+        (50, 3, 3),
+        (200, 30, 40),
+        (2000, 500, 400),
+        (3000, 1200, 3),
+        (20_000, 20, 4, 4),
+        (500, 90, 25, 20),
+    ]:
         blocks = rivals.scatter_matrices(*simulate(*shape))
-        yield shape, lambda b=blocks: cancor.fit_cov(*b).correlations, [partial(rivals.solve, *blocks)]
+        yield (
+            shape,
+            lambda b=blocks: cancor.fit_cov(*b).correlations,
+            rivals.every_way(rivals.solve, *blocks),
+        )
 
 
 def groups():
@@ -125,14 +151,22 @@ def groups():
         ((10**6, 10, 8), 7, ""), ((10**6, 10, 8), 7, "fortran"), ((100_000, 50, 40), 100, "text"),
     ]:  # fmt: skip
         x, y, *_ = varied(shape, variant)
-        labels = np.random.default_rng(0).integers(count, size=len(x)).astype(str if variant == "text" else int)
-        yield f"{shape} in {count} {variant}", lambda a=(x, y, labels): cancor.fit_groups(*a).correlations, [partial(one_at_a_time, x, y, labels)]
+        labels = (
+            np.random.default_rng(0)
+            .integers(count, size=len(x))
+            .astype(str if variant == "text" else int)
+        )
+        yield (
+            f"{shape} in {count} {variant}",
+            lambda a=(x, y, labels): cancor.fit_groups(*a).correlations,
+            [partial(one_at_a_time, x, y, labels)],
+        )
 
 
 def prepared():
     for windows, count, n, p, q in [
-        (1, 1, 100, 3, 4), (1, 12, 500, 8, 6), (3, 160, 125, 9, 10), (2000, 2, 250, 8, 4), (400, 40, 250, 9, 10),
-        (4, 30, 1000, 64, 12), (20, 1, 5000, 10, 300), (2, 3, 200_000, 6, 6),
+        (1, 1, 100, 3, 4), (1, 12, 500, 8, 6), (3, 160, 125, 9, 10), (2000, 2, 250, 8, 4),
+        (400, 40, 250, 9, 10), (4, 30, 1000, 64, 12), (20, 1, 5000, 10, 300), (2, 3, 200_000, 6, 6),
     ]:  # fmt: skip
         x, y = simulate(windows, n, p, 1)[0], simulate(count, n, 1, q)[1]
         ours = partial(cancor.correlations, x[:, None], cancor.prepare(y), 1)
@@ -147,26 +181,34 @@ def moments():
         return total.fit().correlations
 
     for shape, height, variant in [
-        ((2000, 4, 4), 1, ""), ((20_000, 30, 30), 32, ""), ((10**6, 16, 16), 10_000, ""), ((100_000, 128, 128), 10_000, ""),
-        ((6000, 500, 500), 200, ""), ((30_000, 600, 600), 10_000, ""), ((300_000, 20, 20), 10_000, "deficient"),
+        ((2000, 4, 4), 1, ""), ((20_000, 30, 30), 32, ""), ((10**6, 16, 16), 10_000, ""),
+        ((100_000, 128, 128), 10_000, ""), ((6000, 500, 500), 200, ""),
+        ((30_000, 600, 600), 10_000, ""), ((300_000, 20, 20), 10_000, "deficient"),
         ((20_000, 300, 300), 5000, "deficient"),
     ]:  # fmt: skip
         x, y, _, theirs = varied(shape, variant)
-        yield f"{shape} by {height} {variant}", partial(streamed, x, y, height), [partial(rivals.in_blocks, x, y, None, height, **theirs)]
+        yield (
+            f"{shape} by {height} {variant}",
+            partial(streamed, x, y, height),
+            rivals.every_way(rivals.in_blocks, x, y, None, height, **theirs)[:2],
+        )
 
 
 def applying():
     for shape, k in [
-        ((1, 4, 4), 4), ((1, 300, 5), 2), ((1, 2000, 500), 400), ((5, 20, 20), 20), ((5, 2000, 100), 50), ((200, 8, 8), 8),
-        ((5000, 40, 30), 3), ((5 * 10**6, 1, 1), 1), ((10**6, 16, 16), 16), ((200_000, 200, 10), 1), ((5000, 1000, 1000), 1000),
+        ((1, 4, 4), 4), ((1, 300, 5), 2), ((1, 2000, 500), 400), ((5, 20, 20), 20),
+        ((5, 2000, 100), 50), ((200, 8, 8), 8), ((5000, 40, 30), 3), ((5 * 10**6, 1, 1), 1),
+        ((10**6, 16, 16), 16), ((200_000, 200, 10), 1), ((5000, 1000, 1000), 1000),
         ((300, 20_000, 30), 10), ((5000, 50, 4, 4), 4),
     ]:  # fmt: skip
         x, y = simulate(*shape)
         result = cancor.fit(*simulate(*shape[:-3], k + 30, *shape[-2:]), k, reg=1.0)
-        (mx, wx), (my, wy) = ((v.mean[..., None, :].copy(), v.weights.copy()) for v in (result.x, result.y))
+        (mx, wx), (my, wy) = (
+            (v.mean[..., None, :].copy(), v.weights.copy()) for v in (result.x, result.y)
+        )
         if len(x) == 1:
             x, mx, my = x[0], mx[0], my[0]
-        slopes = result.x._regression(1)
+        slopes = result.x._regression(1)[0]
 
         def scores(x=x, mx=mx, wx=wx):
             return (x - mx) @ wx
@@ -175,10 +217,22 @@ def applying():
             return x @ wx - offset
 
         both = (scores, by_product)
-        yield f"transform {shape} k={k}", partial(result.x.transform, x), [lambda f=f: (f(),) for f in both]
-        yield f"predict {shape} k={k}", partial(result.predict, x), [lambda f=f, s=slopes, my=my: (f() @ s + my,) for f in both]
+        yield (
+            f"transform {shape} k={k}",
+            partial(result.x.transform, x),
+            [lambda f=f: (f(),) for f in both],
+        )
+        yield (
+            f"predict {shape} k={k}",
+            partial(result.predict, x),
+            [lambda f=f, s=slopes, my=my: (f() @ s + my,) for f in both],
+        )
         if x.ndim > 1:
-            yield f"score {shape} k={k}", partial(result.score, x, y), [lambda a=(x, wx, y, wy): (rivals.pearson(a[0] @ a[1], a[2] @ a[3]),)]
+            yield (
+                f"score {shape} k={k}",
+                partial(result.score, x, y),
+                [lambda a=(x, wx, y, wy): (rivals.pearson(a[0] @ a[1], a[2] @ a[3]),)],
+            )
 
 
 def resampling():
@@ -186,16 +240,46 @@ def resampling():
     for shape in [(40, 3, 3), (300, 30, 25), (100_000, 20, 10), (3000, 300, 200), (80, 20_000, 50)]:
         x, y = simulate(*shape)
         folds = list(KFold(5).split(x))
-        yield f"tune {shape}", lambda a=(x, y), f=folds: cancor.tune(*a, grid=grid, cv=f).scores, [partial(rivals.tune, x, y, grid, folds)]
-    for shape, count in [((40, 3, 3), 5), ((2000, 40, 30), 10), ((500_000, 12, 10), 5), ((5000, 500, 400), 5), ((20_000, 100, 100), 50)]:
+        yield (
+            f"tune {shape}",
+            lambda a=(x, y), f=folds: cancor.tune(*a, grid=grid, cv=f).scores,
+            [partial(rivals.tune, x, y, grid, folds)],
+        )
+    for shape, count in [
+        ((40, 3, 3), 5),
+        ((2000, 40, 30), 10),
+        ((500_000, 12, 10), 5),
+        ((5000, 500, 400), 5),
+        ((20_000, 100, 100), 50),
+    ]:
         x, y = simulate(*shape)
         folds = list(KFold(count).split(x))
-        yield f"cross_validate {shape} x {count}", lambda a=(x, y), f=folds: cancor.cross_validate(*a, 2, cv=f).correlations, [partial(rivals.cross_validate, x, y, 2, folds)]
-    for shape, count in [((20, 2, 2), 2000), ((100, 20, 20), 500), ((400, 40, 39), 200), ((400, 41, 39), 200), ((100_000, 4, 3), 100), ((2000, 200, 5), 200), ((2000, 150, 150), 20)]:
+        yield (
+            f"cross_validate {shape} x {count}",
+            lambda a=(x, y), f=folds: cancor.cross_validate(*a, 2, cv=f).correlations,
+            rivals.every_way(rivals.cross_validate, x, y, 2, folds),
+        )
+    for shape, count in [
+        ((20, 2, 2), 2000),
+        ((100, 20, 20), 500),
+        ((400, 40, 39), 200),
+        ((400, 41, 39), 200),
+        ((100_000, 4, 3), 100),
+        ((2000, 200, 5), 200),
+        ((2000, 150, 150), 20),
+    ]:
         x, y = simulate(*shape)
         options = {"n_resamples": count, "rng": 0}
-        yield f"permutation {shape}", lambda a=(x, y), o=options: cancor.permutation_test(*a, **o).correlations, [partial(rivals.permute, x, y, count)]
-        yield f"bootstrap {shape}", lambda a=(x, y), o=options: cancor.bootstrap(*a, **o).result.correlations, [partial(rivals.resample, x, y, count)]
+        yield (
+            f"permutation {shape}",
+            lambda a=(x, y), o=options: cancor.permutation_test(*a, **o).correlations,
+            [partial(rivals.permute, x, y, count)],
+        )
+        yield (
+            f"bootstrap {shape}",
+            lambda a=(x, y), o=options: cancor.bootstrap(*a, **o).result.correlations,
+            [partial(rivals.resample, x, y, count)],
+        )
 
 
 def rao(rho, n, p, q):
@@ -203,26 +287,63 @@ def rao(rho, n, p, q):
     t = np.sqrt(np.where(a * b > 2, ((a * b) ** 2 - 4) / np.maximum(a * a + b * b - 5, 1), 1))
     logs, w = -np.log1p(-(rho[..., ::-1] ** 2)).cumsum(-1)[..., ::-1], n - (p + q + 3) / 2
     df2 = w * t - a * b / 2 + 1
-    return special.fdtrc(a * b, df2, np.expm1(logs / t) * df2 / (a * b)), special.chdtrc(a * b, w * logs)
+    return special.fdtrc(a * b, df2, np.expm1(logs / t) * df2 / (a * b)), special.chdtrc(
+        a * b, w * logs
+    )
 
 
 def interfaces():
     for shape in [(100, 4, 4), (20_000, 30, 4, 3)]:
         result = cancor.fit(*simulate(*shape))
-        yield f"tests {shape}", lambda r=result: r.tests().pvalue, [partial(rao, result.correlations, *shape[-3:])]
+        yield (
+            f"tests {shape}",
+            lambda r=result: r.tests().pvalue,
+            [partial(rao, result.correlations, *shape[-3:])],
+        )
     for shape in [(100, 4, 4), (500_000, 20, 20), (3000, 400, 300)]:
         x, y = simulate(*shape)
         frames = pd.DataFrame(x).add_prefix("x"), pd.DataFrame(y).add_prefix("y")
-        yield f"pandas {shape}", lambda f=frames: cancor.fit(*f).correlations, [lambda f=frames: rivals.direct(*(v.to_numpy() for v in f))]
-        yield f"estimator {shape}", lambda a=(x, y): CanonicalCorrelation().fit(*a).correlations_, [lambda a=(x, y): rivals.direct(*map(check_array, a))]
+        yield (
+            f"pandas {shape}",
+            lambda f=frames: cancor.fit(*f).correlations,
+            rivals.every_way(
+                lambda f, **way: rivals.direct(*(v.to_numpy() for v in f), **way), frames
+            ),
+        )
+        yield (
+            f"estimator {shape}",
+            lambda a=(x, y): CanonicalCorrelation().fit(*a).correlations_,
+            rivals.every_way(lambda a, **way: rivals.direct(*map(check_array, a), **way), (x, y)),
+        )
     x, y = map(pd.DataFrame, simulate(100, 4, 4))
-    yield "pandas, beside statsmodels", lambda: cancor.fit(x, y).correlations, [lambda: (CanCorr(y, x).cancorr,)]
-    yield "summary, beside statsmodels", lambda: str(cancor.fit(x, y).summary()) and None, [lambda: (str(CanCorr(y, x).corr_test()),)]
+    yield (
+        "pandas, beside statsmodels",
+        lambda: cancor.fit(x, y).correlations,
+        [lambda: (CanCorr(y, x).cancorr,)],
+    )
+    yield (
+        "summary, beside statsmodels",
+        lambda: str(cancor.fit(x, y).summary()) and None,
+        [lambda: (str(CanCorr(y, x).corr_test()),)],
+    )
 
 
 FAMILIES = {
     family.__name__: family
-    for family in (single, options, batch, wide, correlations, covariances, groups, prepared, moments, applying, resampling, interfaces)
+    for family in (
+        single,
+        options,
+        batch,
+        wide,
+        correlations,
+        covariances,
+        groups,
+        prepared,
+        moments,
+        applying,
+        resampling,
+        interfaces,
+    )
 }
 
 
@@ -244,7 +365,9 @@ def run(families):
     for family in families:
         for name, ours, others in FAMILIES[family]():
             if (answer := ours()) is not None:
-                np.testing.assert_allclose(others[0]()[0], answer, 0, 1e-5, err_msg=f"{family} {name}")
+                np.testing.assert_allclose(
+                    others[0]()[0], answer, 0, 1e-5, err_msg=f"{family} {name}"
+                )
             theirs = min(seconds(call, 0.08) for call in others)
             yield Line(family, " ".join(str(name).split()), seconds(ours, 0.15), theirs)
 

@@ -32,5 +32,5 @@ spread = cancor.bootstrap(
 clear = spread.x.loadings.low[:, 0] > 0
 print(f"Out-of-bag correlation: {np.median(spread.oob_correlations):.3f}")
 print(
-    f"Intervals above zero: {clear[:150].sum()} of 150 pathway genes, {clear[150:].sum()} of 1850 others"
+    f"Clear loadings: {clear[:150].sum()} of 150 pathway genes, {clear[150:].sum()} of 1850 others"
 )

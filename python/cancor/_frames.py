@@ -52,15 +52,21 @@ def _refuse(argument: str, name: Hashable, dtype: Any) -> TypeError:
     return TypeError(f"column {name!r} of {argument} has type {dtype}; {remedy}, or leave it out")
 
 
-def _plain_values(frame: Any) -> Array | None:
-    """Return a pandas frame's values if all its columns have one NumPy type: no copy, no schema."""
-    if not frame.implementation.is_pandas():
+def read_plain_pandas(value: Data, argument: str, columns: Names) -> Input | None:
+    """Read a pandas frame of NumPy numbers directly: wrapping it costs more than a small fit."""
+    if not nw.dependencies.is_pandas_dataframe(value) or not value.columns.is_unique:
         return None
-    native = frame.to_native()
-    dtypes = set(native.dtypes.to_numpy())
-    if len(dtypes) == 1 and isinstance(dtype := dtypes.pop(), np.dtype) and dtype.kind in "biuf":
-        return np.asarray(native.to_numpy())
-    return None
+    names = tuple(value.columns.tolist())
+    if columns is not None and columns != names:
+        value, names = value.iloc[:, _positions(names, columns, argument)], columns
+    dtypes = value.dtypes.to_numpy()
+    distinct = set(dtypes)
+    if not all(isinstance(dtype, np.dtype) and dtype.kind in "biuf" for dtype in distinct):
+        return None
+    values, epsilons = value.to_numpy(None if len(distinct) == 1 else np.float64), None
+    if len(distinct) > 1 and any(dtype.char in _EPSILONS for dtype in distinct):
+        epsilons = np.array([_EPSILONS.get(dtype.char, 0.0) for dtype in dtypes])
+    return Input(values, epsilons, names, nw.Implementation.PANDAS, value.index)
 
 
 def read(frame: Any, argument: str, columns: Names) -> Input:
@@ -75,23 +81,24 @@ def read(frame: Any, argument: str, columns: Names) -> Input:
     names = tuple(frame.columns)
     if named and columns is not None and columns != names:
         frame, names = frame[:, _positions(names, columns, argument)], columns
-    if (values := _plain_values(frame)) is not None:
-        return Input(values, None, names if named else None, frame, index)
-
     schema = frame.schema
     for name, dtype in schema.items():
         if not (dtype.is_numeric() or dtype in (nw.Boolean, nw.Object, nw.Unknown)):
             raise _refuse(argument, name, dtype)
     dtypes = schema.dtypes()
-    if len(set(dtypes)) == 1 and dtypes[0].is_float() and not frame.implementation.is_pandas():
-        return Input(frame.to_numpy(), None, names if named else None, frame, index)
+    if len(set(dtypes)) == 1 and dtypes[0].is_float() and index is None:
+        return Input(frame.to_numpy(), None, names if named else None, frame.implementation, index)
     values, epsilons = np.empty(frame.shape, order="F"), np.zeros(len(names))
     for j, column in enumerate(frame.iter_columns()):
         plain = as_array(column.to_numpy(), f"column {names[j]!r} of {argument}")
         values[:, j] = plain
         epsilons[j] = _EPSILONS.get(plain.dtype.char, 0.0)
     return Input(
-        values, epsilons if epsilons.any() else None, names if named else None, frame, index
+        values,
+        epsilons if epsilons.any() else None,
+        names if named else None,
+        frame.implementation,
+        index,
     )
 
 
@@ -108,7 +115,7 @@ def read_labels(frame: Any, argument: str) -> tuple[Array, Array, Any]:
 
 def like(source: Input, values: Floats, names: Sequence[Hashable]) -> Any:
     """Return `values` as the kind of frame that `source` was, with its index."""
-    backend = source.frame.implementation
+    backend = source.backend
     if source.labels is not None:
         return backend.to_native_namespace().DataFrame(
             values, index=source.labels, columns=list(names), copy=False

@@ -22,7 +22,7 @@ class Input(NamedTuple):
     values: Array
     epsilons: Floats | None = None  # Of each column, where narrower types were widened.
     names: Names = None
-    frame: Any = None  # The narwhals frame that it came from.
+    backend: Any = None  # The library of the frame that it came from.
     labels: Any = None  # Its pandas index.
 
     @property
@@ -35,7 +35,7 @@ class Input(NamedTuple):
 
 
 def is_dask(value: object) -> bool:
-    return type(value).__module__.partition(".")[0] in ("dask", "dask_expr")
+    return type(value).__module__.startswith(("dask.", "dask_expr."))
 
 
 def _from_objects(values: Array, argument: str) -> Array:
@@ -113,6 +113,13 @@ def as_frame(value: Data, argument: str) -> Any:
 
 def read(value: Data, argument: str, columns: Names = None) -> Input:
     """Read a table. From a frame, take the `columns` by name, if they are given."""
+    if type(value) is np.ndarray and value.dtype.kind in "biuf" and value.ndim:
+        return Input(value)
+    if type(value).__name__ == "DataFrame" and not is_dask(value):
+        from cancor import _frames
+
+        if plain := _frames.read_plain_pandas(value, argument, columns):
+            return plain
     frame = as_frame(value, argument)
     if isinstance(value, list | tuple) and value and hasattr(value[0], "columns"):  # A batch.
         first = read(value[0], argument, columns)
@@ -128,7 +135,7 @@ def read(value: Data, argument: str, columns: Names = None) -> Input:
 def read_weights(value: Data) -> Input:
     """Read weights (..., n) as a table (..., n, 1)."""
     weights = read(value, "sample_weight")
-    if weights.frame is None:
+    if weights.backend is None:
         return weights._replace(values=weights.values[..., None])
     if weights.values.shape[1:] not in ((), (1,)):
         raise ValueError("sample_weight has several columns; give one weight for each row")

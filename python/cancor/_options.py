@@ -62,7 +62,7 @@ def penalties(reg: Any) -> tuple[float | str, float | str]:
     return _penalty(reg[0]), _penalty(reg[1])
 
 
-def options(
+def _options(
     n_components: Any = None,
     reg: Any = 0.0,
     scale: Any = True,
@@ -91,4 +91,12 @@ def options(
 
 
 #: For hashable arguments, at the cost of one look-up; others raise TypeError.
-cached_options = lru_cache(maxsize=256, typed=True)(options)
+cached_options = lru_cache(maxsize=256, typed=True)(_options)
+
+
+def options(*values: Any, **keywords: Any) -> core.Options:
+    """Take n_components, reg, scale, solver, missing, on_error, threads, correlations_only."""
+    try:
+        return cached_options(*values, **keywords)
+    except TypeError:
+        return _options(*values, **keywords)

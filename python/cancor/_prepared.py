@@ -18,7 +18,9 @@ class Prepared:
     def __init__(
         self, source: _inputs.Input, reg: float | str, scale: bool, threads: int | None = None
     ) -> None:
-        self._input = source._replace(values=frozen(np.array(source.values, order="C")), frame=None)
+        self._input = source._replace(
+            values=frozen(np.array(source.values, order="C")), backend=None
+        )
         self._reg = reg
         self._scale = scale
         settings = options(reg=reg, scale=scale, threads=threads)

@@ -60,11 +60,14 @@ class OverallTests(Report, dict[str, OverallTest]):
 
 def refusal(result: Result) -> str | None:
     """Say why the tests do not apply, if they do not."""
-    if np.any(np.asarray(result.reg) > 0):
+    x_reg, y_reg, n = (field(result._fitted, name) for name in ("x_reg", "y_reg", "test_samples"))
+    if (x_reg + y_reg + 0 * n == 0).all():
+        return None
+    if np.any(x_reg + y_reg > 0):
         return "parametric tests are invalid under ridge (reg > 0); use permutation_test"
     if result.n_samples is None:
         return "the tests need the number of rows; pass n_samples to fit_cov"
-    if np.any(np.isnan(field(result._fitted, "test_samples")) & result.ok):
+    if np.any(np.isnan(n) & result.ok):
         return (
             "parametric tests are invalid under a sample_weight that is not whole numbers; "
             "use integer weights, or permutation_test on unweighted rows"

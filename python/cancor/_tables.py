@@ -91,8 +91,8 @@ class Table:
             return "<tr>" + "".join(f"<{tag}>{as_html(v)}</{tag}>" for v in values) + "</tr>"
 
         return (
-            f'<table class="tex2jax_ignore mathjax_ignore">'
-            f'<caption style="text-align:left;font-weight:bold">{as_html(f"{self.title} {note}")}</caption>'
+            '<table class="tex2jax_ignore mathjax_ignore"><caption style="text-align:left">'
+            f"<strong>{as_html(self.title)}</strong> {as_html(note)}</caption>"
             f"<thead>{row('th', head)}</thead><tbody>{''.join(row('td', r) for r in body)}</tbody>"
             "</table>"
         )

@@ -30,7 +30,7 @@ class View:
         self._fitted = fitted
         self._side = side
         self._names = names
-        self._regressions: dict[int, Floats] = {}
+        self._regressions: dict[int, tuple[Floats, Floats]] = {}
 
     def _field(self, name: str, side: int | None = None) -> Floats:
         return field(self._fitted, f"{'xy'[self._side if side is None else side]}_{name}")
@@ -138,6 +138,12 @@ class View:
         self, data: Data, confounds: Data, missing: MissingRows, threads: int | None
     ) -> Any:
         other = 1 - self._side
+        plain = type(data) is np.ndarray and data.ndim < 3 and self._fitted[0].ndim == 1
+        if plain and confounds is None:
+            slopes, mean = self._regression(other)
+            out = self.transform(data, missing=missing, threads=threads).dot(slopes)
+            out += mean
+            return out
         names = self._names.get(_ARGUMENTS[other]) or tuple(
             f"{'xy'[other]}{j}" for j in range(self._fitted[1 + other])
         )
@@ -193,14 +199,14 @@ class View:
 
     @staticmethod
     def _shaped_like(source: _inputs.Input, values: Floats, names: Sequence[Hashable]) -> Any:
-        if source.frame is None or values.ndim != 2:
+        if source.backend is None or values.ndim != 2:
             return values
         from cancor import _frames
 
         return _frames.like(source, values, names)
 
-    def _regression(self, target: int) -> Floats:
-        """(k, cols): the coefficients of a side's columns on this side's scores."""
+    def _regression(self, target: int) -> tuple[Floats, Floats]:
+        """Return the slopes (k, cols) of a side's columns on this side's scores, and their mean."""
         if target not in self._regressions:
             own = target == self._side
             covariances = self.loadings if own else core.cross_loadings(self._fitted, target)
@@ -210,14 +216,18 @@ class View:
                 among = np.nan_to_num(self.std_weights.mT @ self.loadings)
                 among = np.where(penalised[..., None, None], among, np.eye(among.shape[-1]))
                 coefficients = np.linalg.pinv(among, hermitian=True) @ coefficients
-            self._regressions[target] = coefficients
+            self._regressions[target] = (
+                np.ascontiguousarray(coefficients),
+                self._field("mean", target),
+            )
         return self._regressions[target]
 
     def _regress(
         self, scores: Array, confounds: _inputs.Input | None, target: int, one_row: bool
     ) -> Floats:
-        out: Floats = scores @ self._regression(target)
-        out += self._field("mean", target)[..., None, :]
+        slopes, mean = self._regression(target)
+        out: Floats = scores @ slopes
+        out += mean[..., None, :]
         count = self._fitted[4]
         if count or confounds:
             values = confounds.values if confounds else np.empty((0, 0))

@@ -99,7 +99,8 @@ void check(unsigned seed, Index n, Index p, Index q, Index count) {
   };
 
   expect(close(model.score(data).values, model.correlations()), "score", seed);
-  expect(close(std::span<const double>(model.transform(1, y.all()).values).first(model.correlations().size()),
+  expect(close(std::span<const double>(model.transform(1, y.all()).values)
+                   .first(model.correlations().size()),
                model.transform(1, y.first(0, 1)).values),
          "transform", seed);
   agrees(cancor::fit({x.all(), y.all()}, options), "batch");

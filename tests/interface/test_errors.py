@@ -143,9 +143,9 @@ def test_bad_rows_to_score():
     for call in (result.x.transform, result.predict, lambda x: result.score(x, Y)):
         with pytest.raises(ValueError, match="X has 2 columns, but the model was fitted on 3"):
             call(X[:, :2])
-        with pytest.raises(ValueError, match="missing value.*row 4, column 1"):
+        with pytest.raises(ValueError, match=r"missing value.*row 4, column 1"):
             call(bad)
-    with pytest.raises(ValueError, match='row 0, column 1.*missing="nan"'):
+    with pytest.raises(ValueError, match=r'row 0, column 1.*missing="nan"'):
         result.x.transform(bad[4])
     assert np.isnan(result.x.transform(bad, missing="nan")).any(1).tolist() == [
         i == 4 for i in range(30)

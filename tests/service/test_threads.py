@@ -126,6 +126,7 @@ COUNTING = """
 import os, cancor, numpy as np
 from support import linked
 x, y = linked(100_000, 8, 8)
+fit = lambda: cancor.fit(x, y)
 def started(call):
     before = len(os.listdir("/proc/self/task"))
     call()
@@ -139,19 +140,19 @@ UNSET = {"CANCOR_NUM_THREADS": "", "OMP_NUM_THREADS": "", "OPENBLAS_NUM_THREADS"
     ("code", "variables", "helpers"),
     [
         (
-            "print(started(lambda: cancor.fit(x, y)))",
+            "print(started(fit))",
             {"CANCOR_NUM_THREADS": "3", "OMP_NUM_THREADS": "5"},
             2,
         ),
-        ("print(started(lambda: cancor.fit(x, y)))", {"OMP_NUM_THREADS": "5,2"}, 4),
+        ("print(started(fit))", {"OMP_NUM_THREADS": "5,2"}, 4),
         ("print(started(lambda: cancor.fit(x[:500], y[:500], threads=4)))", {}, 0),
         (
-            "os.sched_setaffinity(0, [min(os.sched_getaffinity(0))]); print(started(lambda: cancor.fit(x, y)))",
+            "os.sched_setaffinity(0, [min(os.sched_getaffinity(0))]); print(started(fit))",
             {},
             0,
         ),
         (
-            "import threadpoolctl; threadpoolctl.threadpool_limits(1); print(started(lambda: cancor.fit(x, y)))",
+            "import threadpoolctl; threadpoolctl.threadpool_limits(1); print(started(fit))",
             {"OMP_NUM_THREADS": "4"},
             0,
         ),
@@ -240,7 +241,7 @@ def test_a_thread_that_cannot_start():
 import resource
 expected = cancor.fit(x, y, threads=1).x.weights
 used = int(open("/proc/self/statm").read().split()[0]) * os.sysconf("SC_PAGE_SIZE")
-resource.setrlimit(resource.RLIMIT_AS, (used + 2**20, -1))  # Too little for a thread's stack.
+resource.setrlimit(resource.RLIMIT_AS, (used + 2**20, -1))  # No room for a thread's stack.
 assert started(lambda: cancor.fit(x, y, threads=4)) == 0
 assert (cancor.fit(x, y, threads=4).x.weights == expected).all()
 """

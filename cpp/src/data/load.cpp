@@ -180,6 +180,37 @@ void load_converted(const Request& request) {
   }
 }
 
+/// Inner products of contiguous rows with each of the `directions`, four rows at a time.
+template <class Real, int Count>
+void project_rows(const Request& request, const Matrix<double>& directions,
+                  const Matrix<double>& out) {
+  constexpr int height = many_registers ? 4 : 2;
+  const auto ahead = static_cast<std::uintptr_t>(2 * height * request.table.row_stride);
+  for (Index first = 0; first < out.rows; first += height) {
+    std::array<const char*, height> rows;
+    std::array<std::array<Pack, Count>, height> sums;
+    for (int r = 0; r < height; ++r) {
+      rows[r] = request.row(std::min(first + r, out.rows - 1));
+      sums[r].fill(0.0);
+    }
+    for (Index j = 0; j < directions.packs(); ++j) {
+      const Index width = request.width(j);
+      CANCOR_UNROLL
+      for (int r = 0; r < height; ++r) {
+        const char* source = rows[r] + j * lanes * sizeof(Real);
+        prefetch(reinterpret_cast<std::uintptr_t>(source) + ahead);
+        const Pack value =
+            Pack::load_first<Real>(source, width) * request.scale[j] - request.shift[j];
+        CANCOR_UNROLL
+        for (int c = 0; c < Count; ++c) sums[r][c] += value * directions.pack_row(c)[j];
+      }
+    }
+    for (int r = 0; r < height && first + r < out.rows; ++r) {
+      for (int c = 0; c < Count; ++c) out(first + r, c) = sum_of_lanes(sums[r][c]);
+    }
+  }
+}
+
 template <class Real>
 void load_real(const Request& request) {
   const Table& table = request.table;
@@ -198,6 +229,23 @@ void load_block(const Table& table, const Selection& rows, Index first_row, Inde
   if (table.type == Type::f64 && !table.byte_swapped) return load_real<double>(request);
   if (table.type == Type::f32 && !table.byte_swapped) return load_real<float>(request);
   load_converted(request);
+}
+
+bool project_thin(const Table& table, const Selection& rows, Index first_row, const Pack* scale,
+                  const Pack* shift, const Matrix<double>& map, const Matrix<double>& out) {
+  constexpr std::array kernels{&project_rows<double, 1>, &project_rows<double, 2>,
+                               &project_rows<double, 3>, &project_rows<double, 4>,
+                               &project_rows<float, 1>,  &project_rows<float, 2>,
+                               &project_rows<float, 3>,  &project_rows<float, 4>};
+  const bool doubles = table.type == Type::f64 && table.col_stride == sizeof(double);
+  const bool floats = table.type == Type::f32 && table.col_stride == sizeof(float);
+  if (!(doubles || floats) || table.byte_swapped || map.cols < 1 || map.cols > 4 ||
+      table.cols < 6 * map.cols + 2)
+    return false;
+  const Scratch scratch;
+  kernels[(doubles ? 0 : 4) + map.cols - 1]({table, rows, first_row, 0, scale, shift, {}},
+                                            transposed_copy(scratch, map), out);
+  return true;
 }
 
 Index list_lines(const Table& table, const Selection& rows, Index first_row, Index count,

@@ -18,6 +18,11 @@ struct Selection {
 void load_block(const Table& table, const Selection& rows, Index first_row, Index first_pack,
                 const Pack* scale, const Pack* shift, const Block& out);
 
+/// out = (value * scale - shift) map, for a map of so few columns that a copy of the rows would
+/// cost more than the arithmetic. Returns false for tables that this does not suit.
+bool project_thin(const Table& table, const Selection& rows, Index first_row, const Pack* scale,
+                  const Pack* shift, const Matrix<double>& map, const Matrix<double>& out);
+
 /// Lists the cache lines of some selected rows, moved by `offset` bytes; returns how many.
 Index list_lines(const Table& table, const Selection& rows, Index first_row, Index count,
                  Index offset, std::uintptr_t* lines, Index room);

@@ -56,6 +56,11 @@ void Reader::load(Index first_row, Index first_pack, const Block& out) const {
 }
 
 void Reader::project(Index first_row, const Matrix<double>& map, const Matrix<double>& out) const {
+  if (gain == nullptr && rows.roots == nullptr && confound_basis.cols == 0 &&
+      project_thin(table, rows, first_row, state.pack_row(State::scale),
+                   state.pack_row(State::shift), map, out)) {
+    return;
+  }
   const Scratch scratch;
   const auto buffer = matrix(scratch, out.rows, round_up(std::min(band_cols, table.cols), lanes));
   for (Index first = 0; first < table.cols; first += band_cols) {

@@ -5,26 +5,10 @@
 #include "runtime/message.hpp"
 #include "runtime/parallel.hpp"
 #include "stages/conclude.hpp"
+#include "stages/triangular.hpp"
 
 namespace cancor {
 namespace {
-
-using BothColumns = std::array<Columns<double>, 2>;
-
-/// x_map (Z_x' Z_y) y_map', multiplying first by the map that leaves less to do.
-template <class T>
-Matrix<T> whitened_cross(Arena& arena, const Matrix<T>& between, const Matrix<T>& x_map,
-                         Part x_shape, const Matrix<T>& y_map, Part y_shape) {
-  const auto cost = [](const Matrix<T>& first, const Matrix<T>& second) {
-    return work_of(first.rows, second.cols, first.cols + second.rows);
-  };
-  if (cost(x_map, y_map) < cost(y_map, x_map) && x_shape == Part::full) {
-    const auto half = product(arena, x_map, transposed_copy(arena, between));
-    return product(arena, half, transposed_copy(arena, y_map));
-  }
-  const auto half = product(arena, y_map, between, {.left = y_shape});
-  return product(arena, x_map, transposed_copy(arena, half), {.left = x_shape});
-}
 
 /// Confirms, for the problem in one lane, that directions taken to be null are noise.
 template <class T>
@@ -41,57 +25,6 @@ bool confirm_nulls(const Matrix<T>& nulls, Index which, const Measured& source, 
   const auto columns = describe(scratch, source.sums.states[side], source.sums.facts);
   return are_noise(source.problem->sides[side], columns, directions.top(count));
 }
-
-std::optional<Decomposition> decompose_correlations(Arena& arena, const Measured& measured,
-                                                    const BothColumns& columns,
-                                                    std::array<bool, 2> scaled, double limit) {
-  Decomposition out;
-  for (const int s : {0, 1}) {
-    const Reader* reader = measured.problem == nullptr ? nullptr : &measured.problem->sides[s];
-    const auto axes = axes_of_correlations(arena, measured.sums.within[s], columns[s], reader,
-                                           limit / measured.sums.facts.error_growth);
-    if (!axes) return std::nullopt;
-    out.axes[s] = *axes;
-  }
-  // The overlap is taken between standardised axes, and turned along with each basis.
-  out.overlap = whitened_cross(arena, measured.sums.between, to_basis(arena, out.axes[0]),
-                               Part::full, to_basis(arena, out.axes[1]), Part::full);
-  for (const int s : {1, 0}) {
-    if (!scaled[s]) {
-      out.axes[s].basis = out.overlap;
-      out.axes[s] = in_data_units(arena, out.axes[s]);
-      out.overlap = out.axes[s].basis;
-    }
-    if (!scaled[0] || !scaled[1]) out.overlap = transposed_copy(arena, out.overlap);
-  }
-  return out;
-}
-
-Decomposition decompose_rows(Arena& arena, const Problem& problem, const BothColumns& columns,
-                             std::array<bool, 2> scaled) {
-  const Reader x = standardised(problem.sides[0], columns[0]);
-  const Reader y = standardised(problem.sides[1], columns[1]);
-  const SideBySide both(x, &y);
-  return decompose_factor(arena, triangular_factor(arena, both.stream()), columns, scaled);
-}
-
-/// Runs function(side, arena) for both sides. What it takes from the arena stays valid while this
-/// object lives. Large sides get a thread and an arena each.
-class BothSides {
- public:
-  BothSides(Arena& arena, double work, FunctionRef<void(int, Arena&)> function) {
-    if (work < 20 * parallel_threshold) {
-      for (const int s : {0, 1}) function(s, arena);
-    } else {
-      parallel_for(2, work,
-                   [&](Index s) { function(static_cast<int>(s), s == 0 ? first_ : second_); });
-    }
-  }
-
- private:
-  Arena first_;
-  Arena second_;
-};
 
 [[noreturn]] void refuse(Solver solver, bool has_rows) {
   const bool geneig = solver == Solver::geneig;
@@ -115,7 +48,49 @@ void solve_wide(Arena& arena, Problem& problem, const Options& options, const La
   }
 }
 
+void solve_decomposed(Arena& arena, const Decomposition& decomposition, const Facts<double>& facts,
+                      const Layout& layout, double* record) {
+  const std::array sides{whiten(arena, decomposition.axes[0], facts.reg[0]),
+                         whiten(arena, decomposition.axes[1], facts.reg[1])};
+  conclude(arena, sides, decomposition.penalised(arena, facts.reg), facts, layout, record);
+}
+
+/// The factor's route without an SVD, for sides of full rank. Says whether it served.
+bool solve_triangular(Arena& arena, const Matrix<double>& factor, const BothColumns& columns,
+                      const Facts<double>& facts, std::array<bool, 2> scaled, const Layout& layout,
+                      double* record) {
+  const Scratch scratch(arena);
+  const Index p = columns[0].size();
+  const Index q = columns[1].size();
+  const Index start = round_up(p, lanes);
+  const auto x_upper = factor.block(0, 0, p, p);
+  const auto x = whiten_triangular(scratch, x_upper, columns[0], facts.reg[0], scaled[0]);
+  if (!x) return false;
+  const auto shared = factor.block(0, start, p, q);  // Y's coordinates along X's basis.
+  const auto y_upper = copied(scratch, factor.block(start, start, q, q));
+  append_rows(y_upper, shared);
+  const auto y = whiten_triangular(scratch, y_upper, columns[1], facts.reg[1], scaled[1]);
+  if (!y) return false;
+  auto k = product(scratch, shared, y->map, {.right = Part::upper});
+  if (facts.reg[0] > 0) {
+    const auto scores =
+        product(scratch, x_upper, x->map, {.left = Part::upper, .right = Part::upper});
+    k = cross_product(scratch, scores, k, {.left = Part::lower});
+  }
+  return !conclude<double>(scratch, {x->side, y->side}, k, facts, layout, record);
+}
+
 }  // namespace
+
+void solve_factor(Arena& arena, const Matrix<double>& factor, const BothColumns& columns,
+                  const Facts<double>& facts, const Options& options, const Layout& layout,
+                  double* record) {
+  const auto scaled = scaled_sides(options);
+  if (options.solver == Solver::automatic &&
+      solve_triangular(arena, factor, columns, facts, scaled, layout, record))
+    return;
+  solve_decomposed(arena, decompose_factor(arena, factor, columns, scaled), facts, layout, record);
+}
 
 Measured measure_problem(Arena& arena, Problem& problem, const Options& options) {
   Measured out{measure(arena, problem.sides[0], &problem.sides[1], problem.facts), &problem};
@@ -170,60 +145,6 @@ MaskOf<T> solve_by_cholesky(Arena& arena, const Covariances<T>& sums,
   return doubtful || conclude(arena, sides, k, sums.facts, layout, record);
 }
 
-Matrix<double> Decomposition::penalised(Arena& arena, const std::array<double, 2>& regs) const {
-  const auto k = copied(arena, overlap);
-  const double* x_factors = shrink_factors(arena, axes[0], regs[0]);
-  scale_columns(k, shrink_factors(arena, axes[1], regs[1]));
-  for (Index i = 0; i < k.rows; ++i) scale_row(k, i, x_factors[i]);
-  return k;
-}
-
-Decomposition decompose_factor(Arena& arena, const Matrix<double>& factor,
-                               const BothColumns& columns, std::array<bool, 2> scaled) {
-  const Index p = columns[0].size();
-  const Index start = round_up(p, lanes);
-  const std::array parts{factor.block(0, 0, p, p),
-                         factor.block(0, start, start + columns[1].size(), columns[1].size())};
-  Decomposition out;
-  const BothSides apart(arena, work_of(40, p, columns[1].size(), std::min(p, columns[1].size())),
-                        [&](int s, Arena& own) {
-                          out.axes[s] = axes_of_factor(own, parts[s], columns[s]);
-                          if (!scaled[s]) out.axes[s] = in_data_units(own, out.axes[s]);
-                        });
-  out.overlap = cross_product(arena, out.axes[0].basis, out.axes[1].basis.top(p));
-  for (Axes& axes : out.axes) {
-    axes.values = copied<double>(arena, {axes.values, 1, axes.rank(), 0}).data;
-    axes.to_weights = copied(arena, axes.to_weights);
-    axes.to_loadings = copied(arena, axes.to_loadings);
-    axes.basis = {};
-  }
-  return out;
-}
-
-Decomposition decompose(Arena& arena, Problem& problem, std::array<bool, 2> scaled, double limit) {
-  if (problem.wide()) {
-    Decomposition out;
-    for (const int s : {0, 1}) {
-      const Ridge any_penalty{.value = 1, .scale = scaled[s]};
-      out.axes[s] = axes_over_rows(
-          arena, examine(arena, problem.sides[s], problem.facts, any_penalty), limit);
-    }
-    out.overlap = cross_product(arena, out.axes[0].basis, out.axes[1].basis);
-    return out;
-  }
-  const Measured measured = measure_problem(arena, problem, {});
-  const BothColumns columns = correlate(arena, measured.sums);
-  const auto quick = decompose_correlations(arena, measured, columns, scaled, limit);
-  return quick ? *quick : decompose_rows(arena, problem, columns, scaled);
-}
-
-void solve_decomposed(Arena& arena, const Decomposition& decomposition, const Facts<double>& facts,
-                      const Layout& layout, double* record) {
-  const std::array sides{whiten(arena, decomposition.axes[0], facts.reg[0]),
-                         whiten(arena, decomposition.axes[1], facts.reg[1])};
-  conclude(arena, sides, decomposition.penalised(arena, facts.reg), facts, layout, record);
-}
-
 void solve_measured(Arena& arena, const Measured& measured, const Options& options,
                     const Layout& layout, double* record) {
   const BothColumns columns = correlate(arena, measured.sums);
@@ -236,11 +157,12 @@ void solve_measured(Arena& arena, const Measured& measured, const Options& optio
       return;
     if (options.solver == Solver::geneig) refuse(options.solver, has_rows);
   }
-  const auto scaled = scaled_sides(options);
-  const auto decomposition =
-      options.solver == Solver::eigh || !has_rows
-          ? decompose_correlations(arena, measured, columns, scaled, named_solver_limit)
-          : decompose_rows(arena, *measured.problem, columns, scaled);
+  if (has_rows && options.solver != Solver::eigh) {
+    return solve_factor(arena, joint_factor(arena, *measured.problem, columns), columns,
+                        measured.sums.facts, options, layout, record);
+  }
+  const auto decomposition = decompose_correlations(arena, measured.sums, measured.problem, columns,
+                                                    scaled_sides(options), named_solver_limit);
   if (!decomposition) refuse(options.solver, has_rows);
   solve_decomposed(arena, *decomposition, measured.sums.facts, layout, record);
 }

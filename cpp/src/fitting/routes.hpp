@@ -1,9 +1,7 @@
 // The routes from a summary of the rows to a record, and the choice between them.
 #pragma once
 
-#include "fitting/problem.hpp"
-#include "stages/axes.hpp"
-#include "stages/covariances.hpp"
+#include "fitting/decomposition.hpp"
 
 namespace cancor {
 
@@ -28,25 +26,10 @@ MaskOf<T> solve_by_cholesky(Arena& arena, const Covariances<T>& sums,
                             std::span<const Measured* const> sources, const Options& options,
                             const Layout& layout, T* record);
 
-/// Both sides' axes, and the product of X's basis with Y's: all that any penalty needs.
-struct Decomposition {
-  std::array<Axes, 2> axes;
-  Matrix<double> overlap;
-
-  /// K for a pair of penalties.
-  Matrix<double> penalised(Arena& arena, const std::array<double, 2>& regs) const;
-};
-
-/// From a factor F of [Z_x Z_y], whose sides are padded to whole Packs, with F_x triangular.
-Decomposition decompose_factor(Arena& arena, const Matrix<double>& factor,
-                               const std::array<Columns<double>, 2>& columns,
-                               std::array<bool, 2> scaled);
-
-/// Of a problem of any shape: by eigenvectors if they resolve it within `limit`, else by QR.
-Decomposition decompose(Arena& arena, Problem& problem, std::array<bool, 2> scaled, double limit);
-
-void solve_decomposed(Arena& arena, const Decomposition& decomposition, const Facts<double>& facts,
-                      const Layout& layout, double* record);
+/// From the triangular factor of [Z_x Z_y], each side padded to whole Packs.
+void solve_factor(Arena& arena, const Matrix<double>& factor, const BothColumns& columns,
+                  const Facts<double>& facts, const Options& options, const Layout& layout,
+                  double* record);
 
 /// Whether each side's penalty is in the units of Z; an absent penalty may as well be.
 std::array<bool, 2> scaled_sides(const Options& options);

@@ -16,4 +16,11 @@ struct Cholesky {
 template <class T>
 Cholesky<T> cholesky(Arena& arena, const Matrix<T>& a, double threshold);
 
+inline bool has_all_pivots(const Matrix<double>& upper) {
+  for (Index j = 0; j < upper.rows; ++j) {
+    if (upper(j, j) == 0) return false;
+  }
+  return true;
+}
+
 }  // namespace cancor

@@ -119,6 +119,12 @@ CANCOR_INLINE T dot(const T* a, const T* b, Index size) {
   return sum_of_columns<T>(sum);
 }
 
+inline double sum_of_squares(const Matrix<double>& m) {
+  double sum = 0;
+  for (Index i = 0; i < m.rows; ++i) sum += dot(m.row(i), m.row(i), m.cols);
+  return sum;
+}
+
 /// out[j] = sum over i of a(i, j) b(i, j).
 template <class T>
 void column_dots(const Matrix<T>& a, const Matrix<T>& b, T* out) {

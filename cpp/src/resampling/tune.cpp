@@ -1,7 +1,7 @@
 // One decomposition of each side in each fold serves the whole grid.
 #include "resampling/tune.hpp"
 
-#include "fitting/routes.hpp"
+#include "fitting/decomposition.hpp"
 #include "resampling/folds.hpp"
 #include "runtime/parallel.hpp"
 #include "stages/conclude.hpp"

@@ -58,33 +58,44 @@ void for_each_problem(const Records& records, const Broadcast& shape, double wor
 }
 
 /// For so few rows that copying the weights into padded form would cost more than using them.
-void transform_row(const double* record, const Layout& layout, int side, const Table& table,
-                   Index row, double* out) {
+template <int Rows>
+void transform_rows(const double* record, const Layout& layout, int side, const Table& table,
+                    Index first_row, const Matrix<double>& scores) {
   const SideLayout& at = layout.sides[side];
   const Index k = layout.components;
   const Scratch scratch;
-  double* values = scratch->take<double>(at.cols);
+  const auto values = matrix(scratch, Rows, at.cols);
   Table turned = table;
   std::swap(turned.row_stride, turned.col_stride);
-  load_column(turned, {at.cols}, row, values);
-  for (Index j = 0; j < at.cols; ++j) values[j] -= record[at.mean + j];
-  constexpr Index run = 32;  // Rows of the weights that stay in the cache while all of k is done.
-  Pack* totals = reinterpret_cast<Pack*>(zero_vector(scratch, k));
-  for (Index first = 0; first < at.cols; first += run) {
-    const Index end = std::min(at.cols, first + run);
-    for (Index c = 0; c < k; c += lanes) {
-      const auto term = [&](Index j) {
-        return values[j] *
-               Pack::load_first<double>(record + at.weights + j * k + c, std::min(lanes, k - c));
-      };
-      std::array<Pack, 2> sums{0.0, 0.0};
-      Index j = first;
-      for (; j + 2 <= end; j += 2) sums = {sums[0] + term(j), sums[1] + term(j + 1)};
-      totals[c / lanes] += sums[0] + (j < end ? sums[1] + term(j) : sums[1]);
-    }
+  for (Index r = 0; r < Rows; ++r) {
+    load_column(turned, {at.cols}, first_row + r, values.row(r));
+    for (Index j = 0; j < at.cols; ++j) values(r, j) -= record[at.mean + j];
   }
-  std::copy_n(reinterpret_cast<const double*>(totals), k, out);
+  constexpr Index run = 16;  // Rows of the weights that are read side by side.
+  const auto totals = zeros(scratch, Rows, k);
+  const Index share = std::max<Index>(round_up(ceil_div(k, 4), lanes), 128);
+  parallel_for(ceil_div(k, share), work_of(30, at.cols, k), [&](Index task) {
+    for (Index first = 0; first < at.cols; first += run) {
+      const Index end = std::min(at.cols, first + run);
+      for (Index c = task * share; c < std::min(k, (task + 1) * share); c += lanes) {
+        std::array<Pack, Rows> sums;
+        sums.fill(0.0);
+        const double* weights = record + at.weights + first * k + c;
+        for (Index j = first; j < end; ++j, weights += k) {
+          const Pack weight = Pack::load_first<double>(weights, std::min(lanes, k - c));
+          CANCOR_UNROLL
+          for (int r = 0; r < Rows; ++r) sums[r] += values(r, j) * weight;
+        }
+        for (int r = 0; r < Rows; ++r) totals.pack_row(r)[c / lanes] += sums[r];
+      }
+    }
+  });
+  copy_exactly(totals, scores.middle_rows(first_row, Rows));
 }
+
+constexpr std::array few_rows{&transform_rows<1>, &transform_rows<2>, &transform_rows<3>,
+                              &transform_rows<4>, &transform_rows<5>, &transform_rows<6>,
+                              &transform_rows<7>, &transform_rows<8>};
 
 }  // namespace
 
@@ -103,9 +114,10 @@ void transform(const Records& records, int side, const Tables& rows, const Table
   for_each_problem(records, shape, work, [&](Index problem, const double* record) {
     const Table table = shape.at(rows, problem);
     const Matrix<double> scores{all_scores + problem * rows.rows * k, rows.rows, k, k};
-    if (table.rows <= 3 && layout.confounds == 0) {
+    if (table.rows <= (k > 4 ? 16 : 2) && layout.confounds == 0) {
       for (Index i = 0; i < table.rows; ++i) {
-        transform_row(record, layout, side, table, i, scores.row(i));
+        if (i % 8 == 0)
+          few_rows[std::min<Index>(8, table.rows - i) - 1](record, layout, side, table, i, scores);
         if (!std::isfinite(scores(i, 0)))
           check_row(table, side_names[side], i, !options.drop_missing);
       }
@@ -114,7 +126,9 @@ void transform(const Records& records, int side, const Tables& rows, const Table
     const Scratch scratch;
     const Scorer scorer(scratch, record, layout, side, table, shape.at(confounds, problem),
                         {table.rows});
-    const Index height = table.cols * k > 20'000 ? 2 * block_rows : block_rows;
+    const Index even =
+        round_up(ceil_div(table.rows, 2 * ceil_div(table.rows + 1, 4 * block_rows)), lanes);
+    const Index height = table.cols * k > 20'000 ? std::max(even, lanes) : block_rows;
     const Index per_task = std::clamp<Index>(table.rows / height / 64, 1, 16) * height;
     parallel_for(ceil_div(table.rows, per_task), work, [&](Index task) {
       const Scratch local;

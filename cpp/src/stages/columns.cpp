@@ -73,7 +73,8 @@ bool is_noise(const Columns<double>& columns, const double* direction, double le
 
 // |v_j| <= |Z v| sqrt(inverse_jj) bounds each threshold of is_noise.
 template <class T>
-MaskOf<T> clear_of_noise(const Columns<T>& columns, const T* inverse_diagonal) {
+MaskOf<T> clear_of_noise(const Columns<T>& columns, const T* inverse_diagonal,
+                         double largest_trace) {
   T trace = 0.0;
   T square = 0.0;
   for (Index j = 0; j < columns.size(); ++j) {
@@ -81,7 +82,7 @@ MaskOf<T> clear_of_noise(const Columns<T>& columns, const T* inverse_diagonal) {
     square += columns.noise[j] * columns.noise[j] * inverse_diagonal[j];
   }
   const auto terms = static_cast<double>(columns.size());
-  return trace < 1e11 &&
+  return trace < largest_trace &&
          (terms * square < 0.25 || (square < 4.0 && trace < 1 / (nearly_null * nearly_null)));
 }
 
@@ -165,7 +166,7 @@ template Columns<Pack> describe(Arena&, const Matrix<Pack>&, const Facts<Pack>&)
 template void standardise(const Matrix<double>&, const Columns<double>&, const Columns<double>&,
                           double);
 template void standardise(const Matrix<Pack>&, const Columns<Pack>&, const Columns<Pack>&, Pack);
-template bool clear_of_noise(const Columns<double>&, const double*);
-template Mask clear_of_noise(const Columns<Pack>&, const Pack*);
+template bool clear_of_noise(const Columns<double>&, const double*, double);
+template Mask clear_of_noise(const Columns<Pack>&, const Pack*, double);
 
 }  // namespace cancor

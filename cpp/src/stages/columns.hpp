@@ -50,9 +50,11 @@ inline constexpr double arithmetic_noise = 0x1p-41;
 /// Whether the unit direction v, with |Z v| = length, cannot be told from rounding.
 bool is_noise(const Columns<double>& columns, const double* direction, double length);
 
-/// Whether no direction at all is noise, given the diagonal of the inverse of Z'Z.
+/// Whether no direction at all is noise, given the diagonal of the inverse of Z'Z, which can be
+/// trusted while its sum is under `largest_trace`.
 template <class T>
-MaskOf<T> clear_of_noise(const Columns<T>& columns, const T* inverse_diagonal);
+MaskOf<T> clear_of_noise(const Columns<T>& columns, const T* inverse_diagonal,
+                         double largest_trace);
 
 /// Whether each row of `directions`, a unit or zero vector, is noise. Measures |Z v| on the rows
 /// themselves, since covariances cannot tell a condition number of 1e8 from a duplicate column.

@@ -30,10 +30,4 @@ Covariances<double> measure(Arena& arena, Reader& x, Reader* y, const Facts<doub
   }
 }
 
-double sum_of_squares(const Matrix<double>& m) {
-  double sum = 0;
-  for (Index i = 0; i < m.rows; ++i) sum += dot(m.row(i), m.row(i), m.cols);
-  return sum;
-}
-
 }  // namespace cancor

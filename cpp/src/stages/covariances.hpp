@@ -33,6 +33,4 @@ std::array<Columns<T>, 2> correlate(Arena& arena, const Covariances<T>& sums) {
   return columns;
 }
 
-double sum_of_squares(const Matrix<double>& m);
-
 }  // namespace cancor

@@ -101,7 +101,7 @@ Matrix<double> row_products(Arena& arena, const Reader& reader, const Columns<do
   return products;
 }
 
-// The whitened scores E satisfy E'E = G (keep G + add I)^-1 = (keep I + add G^-1)^-1.
+// With G = L L', the n columns of L stand in for the side's own, and are whitened as those are.
 std::optional<Side<double>> whiten_rows(Arena& arena, const Matrix<double>& products,
                                         const Reader& reader, const Columns<double>& columns,
                                         double dimension, double reg, bool scaled) {
@@ -117,35 +117,35 @@ std::optional<Side<double>> whiten_rows(Arena& arena, const Matrix<double>& prod
   for (Index i = 0; i < filling.rows; ++i) scale_row(filling, i, total / static_cast<double>(n));
   const auto filled = copied(arena, products);
   multiply(filled, transposed(emptied), filling, {Update::add});
-  const auto root = cholesky(arena, filled, 0).inverse;
-
-  const auto inverse = filled;
-  multiply(inverse, transposed(root), root,
-           {.left = Part::upper, .right = Part::lower, .result = Part::lower});
-  mirror_lower(inverse);
-  double trace = 0;
-  for (Index i = 0; i < n; ++i) {
-    if (root(i, i) == 0) return std::nullopt;
-    trace += inverse(i, i);
-  }
+  const auto [upper, inverse] = cholesky(arena, filled, 0);
+  const double trace = sum_of_squares(inverse);
   const double noise = noise_level(columns, n, scaled);
-  const double limit = accurate_limit / largest;
-  if (!(magnification(root, trace, limit) <= limit) || noise * noise * trace >= 1)
+  if (!has_all_pivots(upper) || !(trace * largest < full_rank_limit) || noise * noise * trace >= 1)
     return std::nullopt;
+  const double limit = accurate_limit / largest;
+  const bool resolved = magnification(inverse, trace, limit) <= limit;
+  if (!resolved && !scaled) return std::nullopt;
 
   const auto penalty = penalty_of(reg, scaled, columns.std, columns.size());
-  const auto penalised = root;
-  copy(inverse, penalised);
+  const auto penalised =
+      product(arena, upper, transposed_copy(arena, upper),
+              {.left = Part::upper, .right = Part::lower, .result = Part::upper});
   for (Index i = 0; i < n; ++i) {
-    scale_row(penalised, i, penalty.add);
-    penalised(i, i) += penalty.keep;
+    const Index first = i / lanes * lanes;
+    scale_row(penalised.block(0, first, n, n - first), i, penalty.keep);
+    penalised(i, i) += penalty.add;
   }
-  const auto scores = cholesky(arena, penalised, 0).inverse;
-  const auto to_weights = penalised;
-  multiply(to_weights, scores, inverse, {.left = Part::lower});
+  const auto map = cholesky(arena, penalised, 0).inverse;
+  // A penalty can make up for an ill-conditioned G, except in pairs of very small variance.
+  if (!resolved && !(penalty.keep * magnification(map, sum_of_squares(map), limit) <= limit))
+    return std::nullopt;
+  const auto scores = penalised;
+  multiply(scores, map, upper, {.left = Part::lower, .right = Part::upper});
+  const auto to_weights = upper;
+  multiply(to_weights, map, inverse, {.left = Part::lower, .right = Part::lower});
   const auto emptied_columns = transposed_copy(arena, emptied);
-  for (const auto& map : {scores, to_weights}) {
-    multiply(map, product(arena, map, emptied_columns), emptied, {Update::subtract});
+  for (const auto& rows : {scores, to_weights}) {
+    multiply(rows, product(arena, rows, emptied_columns), emptied, {Update::subtract});
   }
   return Side<double>{.columns = columns,
                       .to_weights = to_weights,
@@ -153,6 +153,7 @@ std::optional<Side<double>> whiten_rows(Arena& arena, const Matrix<double>& prod
                       .rank = dimension,
                       .reg = reg,
                       .scaled = scaled,
+                      .limit = resolved ? infinity : limit,
                       .row_space = &reader};
 }
 

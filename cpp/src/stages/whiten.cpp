@@ -96,7 +96,7 @@ Whitened<T> whiten(Arena& arena, const Matrix<T>& correlations, const Columns<T>
   Whitened<T> out{{columns, plain.inverse, plain.upper, pivot_count(plain.upper), reg, scaled,
                    nulls.rows == 0, limit},
                   nulls,
-                  !clear_of_noise(columns, diagonal)};
+                  !clear_of_noise(columns, diagonal, full_rank_limit)};
 
   if (!any(reg > 0.0)) {
     out.doubtful = out.doubtful || !well_conditioned(plain.inverse, diagonal, columns, limit);

@@ -70,11 +70,62 @@ double* to_correlations(Arena& arena, const Matrix<double>& scatter) {
   return lengths;
 }
 
-bool has_all_pivots(const Matrix<double>& upper) {
-  for (Index j = 0; j < upper.rows; ++j) {
-    if (upper(j, j) == 0) return false;
+/// A triangular factor of a chunk from its sums of products, for sides that are well-conditioned
+/// but for directions that prove to be null, as with one-hot columns. Its columns have length 1.
+bool factor_from_sums(const Covariances<double>& sums, const BothColumns& columns,
+                      const std::array<Reader, 2>& readers, const Matrix<double>& factor) {
+  const Scratch scratch;
+  std::array<Side<double>, 2> sides;
+  for (const int s : {0, 1}) {
+    const auto [side, nulls, doubtful] = whiten(scratch, sums.within[s], columns[s], 0.0, true,
+                                                accurate_limit / 10 / sums.facts.error_growth);
+    if (doubtful || (nulls.rows > 0 && !are_noise(readers[s], columns[s], nulls))) return false;
+    sides[s] = side;
   }
+  const auto k = whitened_cross(scratch, sums.between, sides[0].to_weights, Part::full,
+                                sides[1].to_weights, Part::full);
+  const auto rest = zeros(scratch, k.cols, k.cols);
+  for (Index j = 0; j < k.cols; ++j) rest(j, j) = 1;
+  multiply(rest, transposed(k), k, {.update = Update::subtract, .result = Part::upper});
+  if (!has_all_pivots(cholesky(scratch, rest, 0).upper)) return false;
+  const Index start = round_up(k.rows, lanes);
+  fill_zero(factor);
+  copy(sides[0].to_loadings, factor);
+  multiply(factor.block(0, start, k.rows, k.cols), k, sides[1].to_loadings, {.right = Part::upper});
+  multiply(factor.block(start, start, k.cols, k.cols), rest, sides[1].to_loadings,
+           {.left = Part::upper, .right = Part::upper});
   return true;
+}
+
+/// Rows whose scatter is that of a measured chunk, with each column multiplied by its gain.
+Matrix<double> chunk_as_rows(Arena& arena, const Covariances<double>& sums,
+                             const std::array<Reader, 2>& readers, const double* gains) {
+  const Index start = round_up(readers[0].table.cols, lanes);
+  const Index width = start + readers[1].table.cols;
+  const Index count = readers[0].rows.count;
+  const std::array centred{readers[0].standardised(sums.states[0], gains),
+                           readers[1].standardised(sums.states[1], gains + start)};
+  const SideBySide both(centred[0], &centred[1]);
+  const auto rows = matrix(arena, std::min(count, width), width);
+  if (count < width) {
+    both(0, 0, rows);
+    return rows;
+  }
+  const BothColumns columns = correlate(arena, sums);
+  double* lengths = zero_vector(arena, width);
+  bool faithful = count >= 4 * width;  // It must not lose a column that varies by a few eps.
+  for (const int s : {0, 1}) {
+    for (Index j = 0; j < columns[s].size(); ++j) {
+      if (columns[s].gain[j] > 0)
+        lengths[s * start + j] = gains[s * start + j] / columns[s].gain[j];
+      faithful &= columns[s].gain[j] > 0 || sums.states[s](State::square, j) == 0;
+    }
+  }
+  if (!faithful || !factor_from_sums(sums, columns, readers, rows)) {
+    return triangular_factor(arena, both.stream()).block(0, 0, width, width);
+  }
+  scale_columns(rows, lengths);
+  return rows;
 }
 
 }  // namespace
@@ -188,6 +239,23 @@ Portion Moments::Summary::as_rows(Arena& arena, const Portion& scatter) const {
   throw Error("these Moments are damaged: their scatter matrix is not positive semidefinite");
 }
 
+// A stream of short chunks starts in the factor, since none alone has full rank. Each time that
+// its rows double, the factor gets a chance to become the scatter matrix, which is far faster.
+bool Moments::Summary::promote(const Portion& factor, double new_rows) {
+  const double wanted = 1.25 * work_of(std::max(cols[0], cols[1]) + 2);
+  if (scatter_.mass > 0 || rows_ == 0 || rows_ + new_rows < wanted ||
+      std::ilogb((rows_ + new_rows) / wanted) == std::ilogb(rows_ / wanted)) {
+    return false;
+  }
+  const Scratch scratch;
+  const auto products =
+      cross_product(scratch, factor.values, factor.values,
+                    {.left = Part::lower, .right = Part::upper, .result = Part::lower});
+  if (!try_scatter({factor.mass, factor.mean, products}, 1, 1)) return false;
+  factor_.mass = 0;
+  return true;
+}
+
 void Moments::Summary::replace_factor(const Portion& factor) {
   if (factor.mass == factor_.mass && factor.values.data == factor_.values.data) return;
   reserve(factor_);
@@ -226,7 +294,7 @@ void Moments::Summary::add(const Sample& sample, bool drop_missing) {
   raise_exponents(needed);
 
   Portion chunk{rows.mass * rows.unit, zeros(scratch, 2, width()),
-                zeros(scratch, width(), width())};
+                matrix(scratch, width(), width())};
   double* gains = zero_vector(scratch, width());
   for_each_column([&](Index /*unused*/, Index j) {
     const double factor = power_of_two(-exponents_[j] - std::ilogb(state(State::scale, j)));
@@ -234,29 +302,28 @@ void Moments::Summary::add(const Sample& sample, bool drop_missing) {
     chunk.mean(1, j) = state(State::drift, j) * factor;
     gains[j] = factor * sqrt(rows.unit);
   });
-  const auto side = [&](int s) {
-    return Columns<double>{sums.states[s], gains + start(s), nullptr, nullptr};
-  };
   const auto place = [&](const Matrix<double>& products, int row_side, int col_side) {
-    if (row_side == col_side) mirror_lower(products);
-    standardise(products, side(row_side), side(col_side), rows.mass);
-    copy(products,
-         chunk.values.block(start(row_side), start(col_side), products.rows, products.cols));
+    const Pack* drift = sums.states[col_side].pack_row(State::drift);
+    const Pack* gain = reinterpret_cast<const Pack*>(gains + start(col_side));
+    for (Index i = 0; i < products.rows; ++i) {
+      const Index row = start(row_side) + i;
+      const Pack total = rows.mass * state(State::drift, row);
+      Pack* out = chunk.values.pack_row(row) + start(col_side) / lanes;
+      for (Index j = 0; j < (row_side == col_side ? i / lanes + 1 : products.packs()); ++j) {
+        out[j] = (products.pack_row(i)[j] - total * drift[j]) * gains[row] * gain[j];
+      }
+    }
   };
   place(sums.within[0], 0, 0);
+  fill_zero(chunk.values.middle_rows(cols[0], start(1) - cols[0]));
   place(sums.between, 1, 0);
   place(sums.within[1], 1, 1);
 
-  if (!try_scatter(chunk, 1, cancellation * sums.facts.error_growth)) {
-    const std::array centred{standardised(readers[0], side(0)), standardised(readers[1], side(1))};
-    const SideBySide both(centred[0], &centred[1]);
-    if (rows.count < width()) {
-      chunk.values = chunk.values.top(rows.count);
-      both(0, 0, chunk.values);
-    } else {
-      chunk.values = triangular_factor(scratch, both.stream()).block(0, 0, width(), width());
-    }
-    replace_factor(extended(scratch, factor_, chunk));
+  const bool enough = rows_ + work_of(rows.count) > work_of(std::max(cols[0], cols[1]));
+  if (!enough || !try_scatter(chunk, 1, cancellation * sums.facts.error_growth)) {
+    chunk.values = chunk_as_rows(scratch, sums, readers, gains);
+    const Portion factor = extended(scratch, factor_, chunk);
+    if (!promote(factor, work_of(rows.count))) replace_factor(factor);
   }
   rows_ += static_cast<double>(rows.count);
   rows_dropped_ += static_cast<double>(rows.dropped);
@@ -320,8 +387,7 @@ void Moments::Summary::solve(const Options& options, const Layout& layout, doubl
                            describe(scratch, states[1], facts)};
   for (const int s : {0, 1})
     scale_columns(factor.block(0, start(s), width(), cols[s]), columns[s].gain);
-  solve_decomposed(scratch, decompose_factor(scratch, factor, columns, scaled_sides(options)),
-                   facts, layout, record);
+  solve_factor(scratch, factor, columns, facts, options, layout, record);
 }
 
 }  // namespace cancor

@@ -46,6 +46,8 @@ class Moments::Summary {
   /// The factor with the portion's rows appended.
   Portion extended(Arena& arena, const Portion& factor, const Portion& rows) const;
   Portion as_rows(Arena& arena, const Portion& scatter) const;
+  /// Makes a new factor the scatter matrix instead, if it is due and well-conditioned.
+  bool promote(const Portion& factor, double new_rows);
   void replace_factor(const Portion& factor);
   void reserve(Portion& portion);
 
