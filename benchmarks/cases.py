@@ -84,6 +84,8 @@ def dense(*shape, k=None):
         tuned = {
             "NumPy": partial(rivals.direct, x, y, k),
             "NumPy, in blocks": partial(rivals.in_blocks, x, y, k),
+            "NumPy, without SciPy": partial(rivals.direct, x, y, k, with_scipy=False),
+            "NumPy, in blocks, without SciPy": partial(rivals.in_blocks, x, y, k, with_scipy=False),
         }
     tuned = {name: Contestant(call) for name, call in tuned.items()}
     return {"cancor": ours(lambda: cancor.fit(x, y, k).correlations)} | tuned | packages(x, y, k)

@@ -125,7 +125,9 @@ def run(case):
         )
     if case.entry == "moments":
         parts = [cancor.Moments(), cancor.Moments()]
-        for rows in np.split(np.arange(len(x)), np.sort(rng.integers(0, len(x), rng.integers(6)))):
+        for rows in np.split(
+            np.arange(len(x)), np.sort(rng.integers(0, len(x), rng.choice([0, 2, 5, 40])))
+        ):
             weights = None if case.weights is None else case.weights[rows]
             parts[rng.integers(2)].update(x[rows], y[rows], sample_weight=weights)
         return pickle.loads(pickle.dumps(parts[0])).merge(parts[1]).fit(k, **case.options)

@@ -37,7 +37,7 @@ class Tuning:
     def __repr__(self) -> str:
         return (
             f"<cancor.Tuning: reg={listed(np.array(self.reg))} scores "
-            f"{np.nanmax(self.scores):.4g}, the best of {self.scores.shape[0]} x {self.scores.shape[1]}>"
+            f"{np.nanmax(self.scores):.4g}, the best of {' x '.join(map(str, self.scores.shape))}>"
         )
 
 

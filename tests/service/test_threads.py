@@ -219,7 +219,8 @@ def test_fork_after_and_during_threaded_calls():
 import multiprocessing, threading
 expected = cancor.fit(x, y, threads=2).x.weights
 def child(_):
-    return started(lambda: cancor.fit(x, y, threads=2)), (cancor.fit(x, y).x.weights == expected).all()
+    count = started(lambda: cancor.fit(x, y, threads=2))
+    return count, (cancor.fit(x, y).x.weights == expected).all()
 def busy():
     while working:
         cancor.fit(x, y, threads=2)

@@ -190,6 +190,7 @@ void Reader::settle() {
 }
 
 void sum_over_rows(const Matrix<double>& sums, Index rows, double work, RowsTask task) {
+  if (rows <= block_rows) return task(0, rows, sums);
   const Index blocks = ceil_div(rows, block_rows);
   const auto wanted = std::min({work / 2e6, 1e6 / work_of(sums.rows, sums.cols), 64.0});
   const Index chunks = std::clamp<Index>(static_cast<Index>(wanted), 1, std::max<Index>(blocks, 1));

@@ -72,6 +72,9 @@ bool solve_triangular(Arena& arena, const Matrix<double>& factor, const BothColu
   const auto y = whiten_triangular(scratch, y_upper, columns[1], facts.reg[1], scaled[1]);
   if (!y) return false;
   auto k = product(scratch, shared, y->map, {.right = Part::upper});
+  for (Index j = 0; j < p; ++j) {  // In a stream, a column can prove constant after it took a row.
+    if (columns[0].gain[j] == 0) fill_zero(k.middle_rows(j, 1));
+  }
   if (facts.reg[0] > 0) {
     const auto scores =
         product(scratch, x_upper, x->map, {.left = Part::upper, .right = Part::upper});

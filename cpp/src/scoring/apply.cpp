@@ -57,6 +57,29 @@ void for_each_problem(const Records& records, const Broadcast& shape, double wor
       });
 }
 
+/// out += values weights, for some Packs of the k unpadded columns, from `first` on.
+template <int Rows, int Packs>
+CANCOR_INLINE void add_strip(const Matrix<double>& values, const double* weights, Index k,
+                             Index first, const Matrix<double>& out) {
+  std::array<std::array<Pack, Packs>, Rows> sums;
+  for (auto& row : sums) row.fill(0.0);
+  const Index last_width = std::min(lanes, k - first - (Packs - 1) * lanes);
+  for (Index j = 0; j < values.cols; ++j, weights += k) {
+    CANCOR_UNROLL
+    for (int c = 0; c < Packs; ++c) {
+      const Pack weight =
+          Pack::load_first<double>(weights + first + c * lanes, c + 1 < Packs ? lanes : last_width);
+      CANCOR_UNROLL
+      for (int r = 0; r < Rows; ++r) sums[r][c] += values(r, j) * weight;
+    }
+  }
+  CANCOR_UNROLL
+  for (int r = 0; r < Rows; ++r) {
+    CANCOR_UNROLL
+    for (int c = 0; c < Packs; ++c) out.pack_row(r)[first / lanes + c] += sums[r][c];
+  }
+}
+
 /// For so few rows that copying the weights into padded form would cost more than using them.
 template <int Rows>
 void transform_rows(const double* record, const Layout& layout, int side, const Table& table,
@@ -71,25 +94,23 @@ void transform_rows(const double* record, const Layout& layout, int side, const 
     load_column(turned, {at.cols}, first_row + r, values.row(r));
     for (Index j = 0; j < at.cols; ++j) values(r, j) -= record[at.mean + j];
   }
-  constexpr Index run = 16;  // Rows of the weights that are read side by side.
   const auto totals = zeros(scratch, Rows, k);
-  const Index share = std::max<Index>(round_up(ceil_div(k, 4), lanes), 128);
-  parallel_for(ceil_div(k, share), work_of(30, at.cols, k), [&](Index task) {
-    for (Index first = 0; first < at.cols; first += run) {
-      const Index end = std::min(at.cols, first + run);
-      for (Index c = task * share; c < std::min(k, (task + 1) * share); c += lanes) {
-        std::array<Pack, Rows> sums;
-        sums.fill(0.0);
-        const double* weights = record + at.weights + first * k + c;
-        for (Index j = first; j < end; ++j, weights += k) {
-          const Pack weight = Pack::load_first<double>(weights, std::min(lanes, k - c));
-          CANCOR_UNROLL
-          for (int r = 0; r < Rows; ++r) sums[r] += values(r, j) * weight;
-        }
-        for (int r = 0; r < Rows; ++r) totals.pack_row(r)[c / lanes] += sums[r];
-      }
-    }
-  });
+  sum_over_rows(totals, at.cols, work_of(20 + 2 * Rows, at.cols, k),
+                [&](Index first, Index count, const Matrix<double>& out) {
+                  constexpr Index run = 32;  // Rows of the weights that are read side by side.
+                  for (Index j = first; j < first + count; j += run) {
+                    const auto part = values.block(0, j, Rows, std::min(run, first + count - j));
+                    const double* weights = record + at.weights + j * k;
+                    Index c = 0;
+                    for (; c + 2 * lanes < k; c += 3 * lanes)
+                      add_strip<Rows, 3>(part, weights, k, c, out);
+                    if (c + lanes < k) {
+                      add_strip<Rows, 2>(part, weights, k, c, out);
+                    } else if (c < k) {
+                      add_strip<Rows, 1>(part, weights, k, c, out);
+                    }
+                  }
+                });
   copy_exactly(totals, scores.middle_rows(first_row, Rows));
 }
 
