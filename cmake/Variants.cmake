@@ -6,6 +6,14 @@ else()
 endif()
 set(CANCOR_VARIANTS "${all_variants}" CACHE STRING "The instruction sets to build for")
 
+if(MSVC)
+  set(flags_avx2 /arch:AVX2)
+  set(flags_avx512 /arch:AVX512)
+else()
+  set(flags_avx2 -march=x86-64-v3)
+  set(flags_avx512 -march=x86-64-v4)
+endif()
+
 find_package(Threads REQUIRED)
 
 function(cancor_configure target)
@@ -38,12 +46,7 @@ function(cancor_add_core target type variant)
     ${target} PRIVATE CANCOR_BUILDING EIGEN_FAST_MATH=0 EIGEN_DONT_PARALLELIZE
     CANCOR_VERSION="${PROJECT_VERSION}" CANCOR_INSTRUCTION_SET="${variant}"
     CANCOR_COMPILER="${CMAKE_CXX_COMPILER_ID} ${CMAKE_CXX_COMPILER_VERSION}")
-  if(MSVC)
-    set(flags_avx2 /arch:AVX2)
-    set(flags_avx512 /arch:AVX512)
-  else()
-    set(flags_avx2 -march=x86-64-v3)
-    set(flags_avx512 -march=x86-64-v4)
+  if(NOT MSVC)
     # Memory is read both as doubles and as Packs. A Pack's alignment is lost in template
     # arguments only by name, and none crosses the library's boundary.
     target_compile_options(${target} PRIVATE -fno-strict-aliasing -fno-math-errno -ffp-contract=fast

@@ -54,9 +54,12 @@ def _fit_anything(
 
         reg = tuned_penalties(inputs, scale, missing, threads)
     chosen = options(n_components, reg, scale, solver, missing, on_error, threads, only)
-    x, y, *rest = inputs.tables
+    tables = inputs.tables
     try:
-        fitted = prepared._core.fit(x, *rest, chosen) if prepared else core.fit(x, y, *rest, chosen)
+        if prepared:
+            fitted = prepared._core.fit(tables[0], tables[2], tables[3], chosen)
+        else:
+            fitted = core.fit(*tables, chosen)
     except ValueError as error:
         name_place(error, inputs.names)
         raise

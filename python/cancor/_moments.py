@@ -70,7 +70,8 @@ class Moments:
             raise TypeError(f"merge takes Moments, not {type(other).__name__}")
         if other is self:
             return self.merge(other.__copy__(), threads=threads)
-        first, second = sorted((self, other), key=id)  # One order for all, so no deadlock.
+        # Locks are always taken in one order, so merges cannot deadlock.
+        first, second = (self, other) if id(self) < id(other) else (other, self)
         with first._lock, second._lock:
             for side in "XY":
                 own, theirs = self._names.get(side), other._names.get(side)

@@ -29,7 +29,7 @@ class Prepared:
     @property
     def shape(self) -> tuple[int, ...]:
         """The shape of Y."""
-        return self._input.values.shape
+        return tuple(self._input.values.shape)
 
     @property
     def reg(self) -> float | str:

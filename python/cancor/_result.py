@@ -87,7 +87,7 @@ class Result:
     @property
     def shape(self) -> tuple[int, ...]:
         """The batch axes; empty for one problem."""
-        return self._fitted[0].shape[:-1]
+        return tuple(self._fitted[0].shape[:-1])
 
     @property
     def x(self) -> View:

@@ -39,8 +39,7 @@ class Summary:
 
 def column_labels(view: View) -> Array:
     """Return the columns' names as text, or x0, x1, ... for an array."""
-    names = view.names or [f"{'xy'[view._side]}{j}" for j in range(view.mean.shape[-1])]
-    return np.array([str(name) for name in names], dtype=object)
+    return np.array([str(name) for name in view._labels(view._side)], dtype=object)
 
 
 def strongest(values: Floats, most: int) -> Array:
@@ -126,7 +125,7 @@ def _of_batch(result: Result) -> Summary:
         levels = np.quantile(correlations[ok], [0, 0.25, 0.5, 0.75, 1], axis=0)
         spread = dict(zip(("min", "25%", "median", "75%", "max"), levels, strict=True))
         tables["correlations"] = Table.by_pair("Canonical correlations over the problems", spread)
-    columns = (
+    columns: dict[str, Array] = (
         {"problem": np.arange(ok.size)}
         if result.groups is None
         else {"group": result.groups.ravel()}

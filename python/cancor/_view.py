@@ -35,6 +35,11 @@ class View:
     def _field(self, name: str, side: int | None = None) -> Floats:
         return field(self._fitted, f"{'xy'[self._side if side is None else side]}_{name}")
 
+    def _labels(self, side: int) -> tuple[Hashable, ...]:
+        """Return a side's names, or x0, x1, ... for an array."""
+        numbered = (f"{'xy'[side]}{j}" for j in range(self._fitted[1:3][side]))
+        return self._names.get(_ARGUMENTS[side]) or tuple(numbered)
+
     @property
     def weights(self) -> Floats:
         """(p, k): ``(X - mean) @ weights`` are the scores, each of variance 1."""
@@ -87,8 +92,9 @@ class View:
 
     def _mean_square(self, loadings: Floats) -> Floats:
         varying = np.count_nonzero(self.std, axis=-1)
-        squares: Floats = np.einsum("...jk,...jk->...k", loadings, loadings)
-        return frozen(squares / np.asarray(varying)[..., None])
+        squares = np.einsum("...jk,...jk->...k", loadings, loadings)
+        shares: Floats = squares / np.asarray(varying)[..., None]
+        return frozen(shares)
 
     def transform(
         self,
@@ -117,8 +123,7 @@ class View:
 
     def inverse_transform(self, scores: Data, *, confounds: Data = None) -> Any:
         """Return the least-squares reconstruction of this side's columns from its scores."""
-        k, p = self._fitted[3], self._fitted[1 + self._side]
-        names = self.names or tuple(f"{'xy'[self._side]}{j}" for j in range(p))
+        k, names = self._fitted[3], self._labels(self._side)
         if _inputs.is_dask(scores):
             from cancor import _dask
 
@@ -144,9 +149,7 @@ class View:
             out = self.transform(data, missing=missing, threads=threads).dot(slopes)
             out += mean
             return out
-        names = self._names.get(_ARGUMENTS[other]) or tuple(
-            f"{'xy'[other]}{j}" for j in range(self._fitted[1 + other])
-        )
+        names = self._labels(other)
 
         def predicted(scores: Floats, given: _inputs.Input | None, one_row: bool) -> Floats:
             return self._regress(scores[..., None, :] if one_row else scores, given, other, one_row)

@@ -101,7 +101,7 @@ def scores(
     correlation = result.score(X, Y, confounds=confounds, missing="drop")[pair]
     ax = _axes(ax)
     many = len(u) > 2000
-    defaults = {
+    defaults: dict[str, Any] = {
         "s": 4 if many else 16,
         "alpha": 0.3 if many else 0.7,
         "linewidths": 0,

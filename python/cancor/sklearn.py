@@ -88,7 +88,7 @@ class CanonicalCorrelation(TransformerMixin, BaseEstimator):  # type: ignore[mis
         return values if keep else array
 
     def _start(self, X: Data, y: Data) -> tuple[Data, Data]:
-        vars(self).pop("_results", None)
+        self.__dict__.pop("_results", None)
         X, y = self._checked(X, "X", reset=True), self._checked(y, "y")
         self._flat_target = len(y.shape) == 1
         return X, y
