@@ -42,6 +42,7 @@ set(CANCOR_SOURCES
     cpp/src/resampling/cross_validate.cpp
     cpp/src/resampling/folds.cpp
     cpp/src/resampling/permutation.cpp
+    cpp/src/resampling/shuffling.cpp
     cpp/src/resampling/stepwise.cpp
     cpp/src/resampling/tune.cpp
     cpp/src/runtime/arena.cpp

@@ -37,11 +37,13 @@ class _Chunks(NamedTuple):
 
 
 def _is_frame(value: Data) -> bool:
-    return is_dask(value) and hasattr(value, "divisions")
+    return is_dask(value) and hasattr(type(value), "divisions")
 
 
 def _chunks(value: Data, argument: str) -> _Chunks:
     # The graph is not optimised here, so arguments cut from one source still share its tasks.
+    if not hasattr(type(value), "ndim" if is_dask(value) else "__len__"):
+        raise TypeError(f"{argument} must be an array or a data frame, not {type(value).__name__}")
     if not is_dask(value):
         return _Chunks([value], [len(value)])
     if _is_frame(value):
@@ -104,33 +106,58 @@ def _paired(arguments: dict[str, Data], count_rows: bool) -> tuple[list[Any], li
     ], edges
 
 
-def _summarise(pieces: list[Data], missing: Missing, threads: int, first_row: int) -> Moments:
+def _on_chunk(function: Callable[..., Any], pieces: list[Data], first_row: int | None) -> Any:
+    """Call the function on one chunk of each argument, saying in any error where the chunk is."""
     if len({len(piece) for piece in pieces if piece is not None}) > 1:
-        raise _UnevenChunksError
-    x, y, weights = pieces
-    return Moments()._update(x, y, weights, options(missing=missing, threads=threads), first_row)
+        raise _UnevenChunksError(
+            "the chunks differ in length; call compute_chunk_sizes() on arrays, or give "
+            "frames the same partitions"
+        )
+    try:
+        return function(*pieces)
+    except ValueError as error:
+        if (place := vars(error).get("place")) and place.row >= 0:
+            row = f"{place.row} of its chunk" if first_row is None else first_row + place.row
+            error.args = (error.args[0].replace(f"at row {place.row},", f"at row {row},", 1),)
+        raise
 
 
-def _merge(parts: list[Moments], threads: int) -> Moments:
-    total = Moments()  # The parts stay unchanged, since the scheduler may run a task again.
+def _tasks(
+    function: Callable[..., Any], arguments: dict[str, Data], count_rows: bool
+) -> tuple[list[Any], list[int] | None]:
+    """Return a lazy call for each chunk of rows, and the chunks' edges if they are known."""
+    chunks, edges = _paired(arguments, count_rows)
+    shared = dask.delayed(function, traverse=False)
+    task = dask.delayed(_on_chunk)
+    return [
+        task(shared, pieces, edges[i] if edges else None) for i, pieces in enumerate(chunks)
+    ], edges
+
+
+def _merge(parts: list[list[Moments]], count: int) -> list[Moments]:
+    totals = [Moments() for _ in range(count)]  # The parts stay unchanged: a task may run again.
     for part in parts:
-        total.merge(part, threads=threads)
-    return total
+        for total, moments in zip(totals, part, strict=True):
+            total.merge(moments, threads=1)
+    return totals
 
 
 def _reduce(
-    arguments: dict[str, Data], missing: Missing, threads: int, count_rows: bool
-) -> Moments:
-    chunks, edges = _paired(arguments, count_rows)
-    level = [
-        dask.delayed(_summarise)(pieces, missing, threads, edges[i] if edges else 0)
-        for i, pieces in enumerate(chunks)
-    ]
-    while len(level) != 1:
-        starts = range(0, max(len(level), 1), _FAN_IN)
-        level = [dask.delayed(_merge)(level[i : i + _FAN_IN], threads) for i in starts]
-    moments: Moments = level[0].compute()
-    return moments
+    summarise: Callable[..., list[Moments]], count: int, arguments: dict[str, Data]
+) -> list[Moments]:
+    """Merge, in a tree, the `count` Moments that `summarise` makes of each chunk."""
+
+    def compute(count_rows: bool) -> list[Moments]:
+        level = _tasks(summarise, arguments, count_rows)[0]
+        while len(level) != 1:
+            starts = range(0, max(len(level), 1), _FAN_IN)
+            level = [dask.delayed(_merge)(level[i : i + _FAN_IN], count) for i in starts]
+        return list(level[0].compute())
+
+    try:
+        return compute(count_rows=False)
+    except _UnevenChunksError:
+        return compute(count_rows=True)
 
 
 def fit(
@@ -149,37 +176,41 @@ def fit(
             'reg="auto" needs a second pass over the rows; estimate it on a sample that fits in '
             "memory, and pass the number"
         )
-    arguments = {"X": X, "Y": Y, "sample_weight": weights}
-    try:  # The scheduler already runs a task on each core.
-        moments = _reduce(arguments, missing, threads or 1, count_rows=False)
-    except _UnevenChunksError:
-        moments = _reduce(arguments, missing, threads or 1, count_rows=True)
+
+    def summarise(x: Data, y: Data, w: Data) -> list[Moments]:
+        # The scheduler already runs a task on each core.
+        return [Moments().update(x, y, sample_weight=w, missing=missing, threads=threads or 1)]
+
+    (moments,) = _reduce(summarise, 1, {"X": X, "Y": Y, "sample_weight": weights})
     return moments.fit(n_components, reg=reg, scale=scale, threads=threads)
 
 
-def _apply(function: Callable[..., Any], rows: Data, confounds: Data) -> Any:
-    # A chunk of a 1-D array is a column, even when its length is that of a row.
-    return function(
-        rows[:, None] if type(rows) is np.ndarray and rows.ndim == 1 else rows, confounds=confounds
-    )
+def _as_table(rows: Data) -> Data:
+    """A 1-D chunk is a column, even when its length is that of a row."""
+    if getattr(rows, "ndim", 2) != 1:
+        return rows
+    return rows[:, None] if isinstance(rows, np.ndarray) else rows.to_frame()
 
 
 def map_rows(
     function: Callable[..., Any], data: Data, confounds: Data, names: Sequence[Hashable]
 ) -> Any:
     """Apply `function` lazily to each chunk of rows, giving a collection of the same kind."""
+
+    def apply(rows: Data, given: Data = None) -> Any:
+        return function(_as_table(rows), confounds=given)
+
     if _is_frame(data):
-        meta = function(data._meta, confounds=None if confounds is None else confounds._meta)
-        return data.map_partitions(
-            lambda rows, given: _apply(function, rows, given), confounds, meta=meta
-        )
-    chunks, edges = _paired({"the rows": data, "confounds": confounds}, count_rows=False)
-    lengths = np.diff(edges).tolist() if edges else [np.nan] * len(chunks)
-    task = dask.delayed(_apply)
-    shared = dask.delayed(function, traverse=False, pure=False)
+        meta = data._meta.iloc[:0].index.to_frame()[[]].reindex(columns=list(names)).astype(float)
+        if confounds is None:  # This keeps the divisions.
+            return data.map_partitions(lambda rows: _on_chunk(apply, [rows], None), meta=meta)
+    tasks, edges = _tasks(apply, {"the rows": data, "confounds": confounds}, count_rows=False)
+    if _is_frame(data):
+        return import_extra("dask.dataframe", "dask").from_delayed(tasks, meta=meta)
+    lengths = np.diff(edges).tolist() if edges else [np.nan] * len(tasks)
     blocks = [
-        dask_array.from_delayed(task(shared, *pieces), (length, len(names)), np.float64)
-        for pieces, length in zip(chunks, lengths, strict=True)
+        dask_array.from_delayed(task, (length, len(names)), np.float64)
+        for task, length in zip(tasks, lengths, strict=True)
     ]
     return dask_array.concatenate(blocks) if blocks else dask_array.empty((0, len(names)))
 
@@ -193,10 +224,32 @@ def score(
     missing: Missing,
     threads: int | None,
 ) -> Floats:
-    u, v = result.transform(
-        X, Y, confounds=confounds, missing="nan" if missing == "drop" else missing, threads=threads
-    )
-    # With all pairs kept, corr(u_i, v_j) is the sum of loading_i * correlation * loading_j.
-    among = fit(u, v, weights, None, 0.0, True, missing, threads)
-    products: Floats = np.sum(among.x.loadings * among.y.cross_loadings, axis=-1)
-    return products
+    options(missing=missing, threads=threads)
+    if result.shape:
+        raise ValueError("a Dask collection takes the result of one problem, not a batch")
+    live = min(len(result.correlations), int(result.x.rank), int(result.y.rank))
+
+    def summarise(x: Data, y: Data, w: Data, given: Data) -> list[Moments]:
+        both = result.transform(
+            _as_table(x),
+            _as_table(y),
+            confounds=given,
+            missing="nan" if missing == "drop" else missing,
+            threads=threads or 1,
+        )
+        u, v = (np.asarray(scores).T[:live] for scores in both)
+        return [
+            Moments().update(a, b, sample_weight=w, missing=missing, threads=1)
+            for a, b in zip(u, v, strict=True)
+        ]
+
+    scores = np.zeros_like(result.correlations)
+    arguments = {"X": X, "Y": Y, "sample_weight": weights, "confounds": confounds}
+    for pair, moments in enumerate(_reduce(summarise, live, arguments)):
+        try:  # A penalty changes nothing for one column a side, but lets two rows be fitted.
+            scores[pair] = moments.fit(reg=1).y.cross_loadings[0, 0]
+        except ValueError:
+            if moments.n_samples < 2:
+                raise
+            scores[pair] = np.nan  # The scores are constant.
+    return scores

@@ -31,10 +31,8 @@ def from_core(
     return error
 
 
-def name_place(
-    error: ValueError, names: Mapping[str, Names], groups: Array | None = None, first_row: int = 0
-) -> None:
-    """Rewrite a message with column names, the group's label and the row in the whole data."""
+def name_place(error: ValueError, names: Mapping[str, Names], groups: Array | None = None) -> None:
+    """Rewrite a message with column names and the group's label."""
     place: Place | None = vars(error).get("place")
     if place is None:
         return
@@ -48,7 +46,7 @@ def name_place(
         column = place.column if columns is None else columns[place.column]
         before, _, after = message.rpartition(f"row {place.row}, column {place.column}")
         if before:
-            message = f"{before}row {first_row + place.row}, column {column!r}{after}"
+            message = f"{before}row {place.row}, column {column!r}{after}"
     error.args = (message,)
 
 

@@ -41,8 +41,15 @@ def _fit_anything(
     if _inputs.is_dask(X) or _inputs.is_dask(Y):
         from cancor import _dask
 
-        if confounds is not None or solver != "auto" or on_error != "raise":
-            raise ValueError("confounds, solver and on_error do not apply to Dask collections")
+        if (
+            confounds is not None
+            or solver != "auto"
+            or on_error != "raise"
+            or isinstance(Y, Prepared)
+        ):
+            raise ValueError(
+                "confounds, solver, on_error and prepare do not apply to Dask collections"
+            )
         result = _dask.fit(X, Y, weights, n_components, reg, scale, missing, threads)
         return result.correlations.copy() if only else result._fitted, result._names
     prepared = Y if isinstance(Y, Prepared) else None
@@ -186,12 +193,14 @@ def fit_groups(
 
 def _read_covariances(value: Data, argument: str, rows: Names, columns: Names) -> _inputs.Input:
     """Read a matrix, putting a frame's columns, and its labelled rows, in the given order."""
-    matrix = _inputs.read(value if np.ndim(value) else [value], argument, columns)
+    matrix = _inputs.read(
+        [value] if isinstance(value, int | float | np.generic) else value, argument, columns
+    )
     values = matrix.values
     if matrix.epsilons is not None:
         matrix = matrix._replace(epsilons=np.full_like(matrix.epsilons, matrix.epsilons.max()))
     wanted = matrix.names if argument != "Sxy" else rows
-    if wanted is not None and matrix.labels is not None:
+    if wanted is not None and matrix.backend is not None and matrix.labels is not None:
         place = {label: i for i, label in enumerate(matrix.labels)}
         if all(name in place for name in wanted):
             return matrix._replace(values=values[[place[name] for name in wanted]])

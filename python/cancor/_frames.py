@@ -6,10 +6,8 @@ from typing import Any
 import narwhals as nw
 import numpy as np
 
-from cancor._inputs import Input, as_array
-from cancor._types import Array, Data, Floats, Names
-
-_EPSILONS = {"f": 2.0**-23, "e": 2.0**-10}  # By NumPy's type code.
+from cancor._inputs import EPSILONS, Input, as_array
+from cancor._types import Array, Data, Floats, Names, as_text
 
 
 def wrap(value: Data, argument: str) -> Any:
@@ -30,16 +28,16 @@ def wrap(value: Data, argument: str) -> Any:
 
 def _positions(present: Sequence[Hashable], wanted: Sequence[Hashable], argument: str) -> list[int]:
     """Find columns by name. Names are compared as text where they do not match as they are."""
-    place: dict[Hashable, int] = {str(name): i for i, name in enumerate(present)}
+    place: dict[Hashable, int] = {as_text(name): i for i, name in enumerate(present)}
     place |= {name: i for i, name in enumerate(present)}
-    absent = [name for name in wanted if name not in place and str(name) not in place]
+    absent = [name for name in wanted if name not in place and as_text(name) not in place]
     if absent:
         listed = ", ".join(map(repr, absent[:5])) + (", ..." if len(absent) > 5 else "")
         raise ValueError(
             f"{argument} is missing the column{'s' * (len(absent) > 1)} {listed}; "
             "columns are matched by name, so pass all those that were fitted"
         )
-    return [place[name if name in place else str(name)] for name in wanted]
+    return [place[name if name in place else as_text(name)] for name in wanted]
 
 
 def _refuse(argument: str, name: Hashable, dtype: Any) -> TypeError:
@@ -64,22 +62,35 @@ def read_plain_pandas(value: Data, argument: str, columns: Names) -> Input | Non
     if not all(isinstance(dtype, np.dtype) and dtype.kind in "biuf" for dtype in distinct):
         return None
     values, epsilons = value.to_numpy(None if len(distinct) == 1 else np.float64), None
-    if len(distinct) > 1 and any(dtype.char in _EPSILONS for dtype in distinct):
-        epsilons = np.array([_EPSILONS.get(dtype.char, 0.0) for dtype in dtypes])
+    if len(distinct) > 1 and any(dtype.char in EPSILONS for dtype in distinct):
+        epsilons = np.array([EPSILONS.get(dtype.char, 0.0) for dtype in dtypes])
     return Input(values, epsilons, names, nw.Implementation.PANDAS, value.index)
 
 
+def _read_series(series: Any, argument: str, columns: Names) -> Input:
+    """Read a column, or the row that `columns` show it to be."""
+    index, name = nw.maybe_get_index(series), series.name
+    several = columns is not None and len(columns) > 1
+    only = columns[0] if columns and isinstance(columns[0], str) else name
+    if columns and index is not None and (several or (only != name and only in index)):
+        row = series.to_native().to_numpy()[_positions(list(index), columns, argument)]
+        return Input(as_array(row, argument), names=columns)
+    named = name not in (None, "") and not several
+    column = read(
+        (series if named else series.alias("0")).to_frame(), argument, columns if named else None
+    )
+    flat = columns is None or several
+    return column._replace(
+        values=column.values[:, 0] if flat else column.values, names=column.names if named else None
+    )
+
+
 def read(frame: Any, argument: str, columns: Names) -> Input:
-    index = nw.maybe_get_index(frame)
-    named = True
     if isinstance(frame, nw.Series):
-        if columns is not None and len(columns) > 1 and index is not None:  # One row, by name.
-            row = frame.to_native().to_numpy()[_positions(list(index), columns, argument)]
-            return Input(as_array(row, argument), names=columns)
-        named = frame.name not in (None, "")
-        frame = (frame if named else frame.alias("0")).to_frame()
+        return _read_series(frame, argument, columns)
+    index = nw.maybe_get_index(frame)
     names = tuple(frame.columns)
-    if named and columns is not None and columns != names:
+    if columns is not None and columns != names:
         frame, names = frame[:, _positions(names, columns, argument)], columns
     schema = frame.schema
     for name, dtype in schema.items():
@@ -87,16 +98,16 @@ def read(frame: Any, argument: str, columns: Names) -> Input:
             raise _refuse(argument, name, dtype)
     dtypes = schema.dtypes()
     if len(set(dtypes)) == 1 and dtypes[0].is_float() and index is None:
-        return Input(frame.to_numpy(), None, names if named else None, frame.implementation, index)
+        return Input(frame.to_numpy(), None, names, frame.implementation, index)
     values, epsilons = np.empty(frame.shape, order="F"), np.zeros(len(names))
     for j, column in enumerate(frame.iter_columns()):
         plain = as_array(column.to_numpy(), f"column {names[j]!r} of {argument}")
         values[:, j] = plain
-        epsilons[j] = _EPSILONS.get(plain.dtype.char, 0.0)
+        epsilons[j] = EPSILONS.get(plain.dtype.char, 0.0)
     return Input(
         values,
         epsilons if epsilons.any() else None,
-        names if named else None,
+        names,
         frame.implementation,
         index,
     )

@@ -2,11 +2,14 @@
 
 import numbers
 import sys
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from cancor._types import Array, Codes, Data, Floats, Names, Table
+
+EPSILONS = {"f": 2.0**-23, "e": 2.0**-10}  # By NumPy's type code.
 
 _REMEDIES = {
     "c": "complex numbers; pass their real and imaginary parts as separate columns",
@@ -66,22 +69,17 @@ def _ragged(argument: str) -> ValueError:
 
 
 def _is_masked(value: object) -> bool:
-    if "numpy.ma" not in sys.modules:
-        return False
-    if isinstance(value, list | tuple):
-        return any(isinstance(item, np.ma.MaskedArray) for item in value)
-    return isinstance(value, np.ma.MaskedArray)
+    return "numpy.ma" in sys.modules and isinstance(value, np.ma.MaskedArray)
 
 
 def as_array(value: Data, argument: str) -> Array:
     """Return an array of real numbers, with NaN for masked entries; a view where possible."""
     masked = _is_masked(value)
     try:
-        values: Array = np.ma.asarray(value) if masked else np.asarray(value)
+        values: Array = np.asarray(value)
     except ValueError as error:
         raise _ragged(argument) from error
-    mask = np.ma.getmask(values) if masked else False
-    values = np.asarray(values)
+    mask = np.ma.getmask(value) if masked else False
     if values.dtype.kind == "O":
         values = _from_objects(values, argument)
     if values.dtype.kind not in "biuf":
@@ -99,7 +97,7 @@ def as_frame(value: Data, argument: str) -> Any:
     if is_dask(value):
         raise TypeError(
             f"{argument} is a Dask collection, which this call would have to gather; "
-            "call .compute() on it first, or use fit"
+            "call .compute() on it first, or give fit X and Y as Dask arrays or frames"
         )
     if "scipy.sparse" in sys.modules and sys.modules["scipy.sparse"].issparse(value):
         raise TypeError(
@@ -111,6 +109,37 @@ def as_frame(value: Data, argument: str) -> Any:
     return _frames.wrap(value, argument)
 
 
+def _would_lose_something(items: Sequence[Data]) -> bool:
+    """Whether stacking the items in NumPy would drop names, masks or the width of their types."""
+    kinds = set(map(type, items))
+    if all(issubclass(kind, list | tuple) for kind in kinds):
+        nested = bool(items and items[0]) and not isinstance(items[0][0], numbers.Number)
+        return nested and any(map(_would_lose_something, items))
+    if kinds == {np.ndarray}:
+        return len({item.dtype for item in items}) > 1
+    return all(
+        hasattr(item, "__len__") and getattr(item, "ndim", 1) and not isinstance(item, str | bytes)
+        for item in items
+    )
+
+
+def _read_items(items: Sequence[Data], argument: str, columns: Names) -> Input:
+    """Read a list of rows or of problems, matching their columns by name."""
+    first = read(items[0], argument, columns)
+    is_row = first.values.ndim == 1
+    names = (columns or tuple(first.labels)) if is_row and first.labels is not None else first.names
+    parts = [read(item, argument, names) for item in items]
+    if columns is None and any(np.shape(item) != np.shape(items[0]) for item in items):
+        raise _ragged(argument)
+    values = as_array([part.values for part in parts], argument)
+    coarsest = np.zeros(values.shape[-1])
+    for part in parts:
+        own = EPSILONS.get(part.values.dtype.char, 0.0) if part.epsilons is None else part.epsilons
+        coarsest = np.maximum(coarsest, own)
+    labels = None if is_row else [part.labels for part in parts]
+    return Input(values, coarsest if coarsest.any() else None, names, None, labels)
+
+
 def read(value: Data, argument: str, columns: Names = None) -> Input:
     """Read a table. From a frame, take the `columns` by name, if they are given."""
     if type(value) is np.ndarray and value.dtype.kind in "biuf" and value.ndim:
@@ -120,11 +149,9 @@ def read(value: Data, argument: str, columns: Names = None) -> Input:
 
         if plain := _frames.read_plain_pandas(value, argument, columns):
             return plain
+    if isinstance(value, list | tuple) and _would_lose_something(value):
+        return _read_items(value, argument, columns)
     frame = as_frame(value, argument)
-    if isinstance(value, list | tuple) and value and hasattr(value[0], "columns"):  # A batch.
-        first = read(value[0], argument, columns)
-        values = [read(item, argument, first.names).values for item in value]
-        return Input(as_array(values, argument), first.epsilons, first.names)
     if frame is None:
         return Input(as_array(value, argument))
     from cancor import _frames
@@ -136,7 +163,7 @@ def read_weights(value: Data) -> Input:
     """Read weights (..., n) as a table (..., n, 1)."""
     weights = read(value, "sample_weight")
     if weights.backend is None:
-        return weights._replace(values=weights.values[..., None])
+        return Input(weights.values[..., None])
     if weights.values.shape[1:] not in ((), (1,)):
         raise ValueError("sample_weight has several columns; give one weight for each row")
     return weights
@@ -147,7 +174,13 @@ def require_aligned(indexes: dict[str, Any]) -> None:
     present = [(name, index) for name, index in indexes.items() if index is not None]
     for name, index in present[1:]:
         first, reference = present[0]
-        if not index.equals(reference):
+        if isinstance(index, list) or isinstance(reference, list):  # Those of a list of frames.
+            sides = [side if isinstance(side, list) else [side] for side in (reference, index)]
+            for i in range(max(map(len, sides))):
+                require_aligned(
+                    {first: sides[0][i % len(sides[0])], name: sides[1][i % len(sides[1])]}
+                )
+        elif not index.equals(reference):
             raise ValueError(
                 f"the indexes of {first} and {name} differ ({len(reference)} and {len(index)} "
                 f"rows), so their rows may not match. Align them, with {first}, {name} = "

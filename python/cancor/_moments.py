@@ -9,7 +9,7 @@ from cancor._errors import name_place
 from cancor._native import core
 from cancor._options import options
 from cancor._result import Result
-from cancor._types import Array, Data, Missing, Names, Reg
+from cancor._types import Array, Data, Missing, Names, Reg, as_text
 
 
 class Moments:
@@ -49,17 +49,13 @@ class Moments:
         threads: int | None = None,
     ) -> Self:
         """Add a chunk of rows, in place. A frame's columns are matched to the first by name."""
-        return self._update(X, Y, sample_weight, options(missing=missing, threads=threads), 0)
-
-    def _update(
-        self, X: Data, Y: Data, weights: Data, chosen: core.Options, first_row: int
-    ) -> Self:
+        chosen = options(missing=missing, threads=threads)
         with self._lock:
-            inputs = _inputs.read_all(X, Y, weights, None, self._names)
+            inputs = _inputs.read_all(X, Y, sample_weight, None, self._names)
             try:
                 self._core.update(*inputs.tables[:3], chosen)
             except ValueError as error:
-                name_place(error, inputs.names, first_row=first_row)
+                name_place(error, inputs.names)
                 raise
             self._names = {side: self._names.get(side) or inputs.names[side] for side in "XY"}
         return self
@@ -75,7 +71,7 @@ class Moments:
         with first._lock, second._lock:
             for side in "XY":
                 own, theirs = self._names.get(side), other._names.get(side)
-                if own and theirs and own != theirs:
+                if own and theirs and as_text(own) != as_text(theirs):
                     raise ValueError(
                         f"the columns of {side} differ in name or order between the two Moments; "
                         "select the same columns, in one order, before each update"
@@ -117,7 +113,7 @@ class Moments:
         return Moments().merge(self)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _storage.unpack, (self._contents(),)
+        return _storage.unpack, (self._contents(), self._names)
 
     def __repr__(self) -> str:
         return f"<cancor.Moments: {self.n_samples} samples>"

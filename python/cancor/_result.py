@@ -138,7 +138,7 @@ class Result:
     ) -> Floats:
         """Return the correlations (k,) of the paired scores of new rows.
 
-        They can be negative. A pair whose scores are constant gives 0.
+        They can be negative. A pair past the rank gives 0, and constant scores give NaN.
         """
         if _inputs.is_dask(X) or _inputs.is_dask(Y):
             from cancor import _dask
@@ -201,7 +201,7 @@ class Result:
         return result
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _storage.unpack, (self._contents(),)
+        return _storage.unpack, (self._contents(), self._names, self._groups)
 
     def __len__(self) -> int:
         if not self.shape:
@@ -218,6 +218,7 @@ class Result:
         if not self.shape:
             raise IndexError("this result is one problem, not a batch")
         index = index if isinstance(index, tuple) else (index,)
+        np.broadcast_to(False, self.shape)[index]  # Any error then speaks of the batch axes alone.
         records = frozen(np.array(self._fitted[0][(*index, slice(None))], order="C"))
         groups = None
         if self._groups is not None and records.ndim > 1:

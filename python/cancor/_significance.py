@@ -109,6 +109,7 @@ def overall_tests(result: Result) -> OverallTests:
     s, larger = np.minimum(p, q), np.maximum(p, q)
 
     def test(statistic: Any, ratio: Any, df1: Any, df2: Any) -> OverallTest:
+        df2 = np.where(df2 > 0, df2, np.nan)  # With very few rows there is no approximation.
         f = ratio * df2 / df1
         values = (statistic, f, df1, df2, fdtrc(df1, df2, f))
         return OverallTest(*(frozen(np.array(v)) if result.shape else float(v) for v in values))

@@ -37,7 +37,7 @@ def _encode(label: Any) -> Any:
     if isinstance(label, tuple):
         return [_encode(part) for part in label]
     for kind in (datetime.datetime, datetime.date):
-        if isinstance(label, kind):
+        if isinstance(label, kind) and not getattr(label, "nanosecond", 0):
             return {kind.__name__: label.isoformat()}
     return str(label)
 
@@ -70,7 +70,10 @@ def pack(
     }
 
 
-def unpack(contents: dict[str, Array]) -> "Result | Moments":
+def unpack(
+    contents: dict[str, Array], names: dict[str, Names] | None = None, groups: Array | None = None
+) -> "Result | Moments":
+    """Rebuild what was packed. A pickle passes the labels too, as the objects that they are."""
     import json
 
     from cancor._moments import Moments
@@ -84,12 +87,16 @@ def unpack(contents: dict[str, Array]) -> "Result | Moments":
             f"has format version {version}, which is newer than this cancor reads "
             f"({FORMAT_VERSION}); upgrade cancor"
         )
-    names = {key: _decode(value) for key, value in json.loads(contents["labels"].tobytes()).items()}
+    if names is None:
+        stored = json.loads(contents["labels"].tobytes())
+        names, groups = (
+            {key: _decode(value) for key, value in stored.items()},
+            contents.get("groups"),
+        )
+        if "groups" in names:
+            groups = np.fromiter(names.pop("groups") or (), object).reshape(contents["ok"].shape)
     if kind == "cancor.Moments":
         return Moments._restore(contents, names)
-    groups = contents.get("groups")
-    if "groups" in names:
-        groups = np.fromiter(names.pop("groups"), object).reshape(contents["ok"].shape)
     return Result._restore(contents, names, groups)
 
 

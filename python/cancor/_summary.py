@@ -109,6 +109,11 @@ def _of_one(result: Result) -> Summary:
     return Summary(tuple(notes), tables | {"redundancy": Table.by_pair(title, shares)})
 
 
+def _plain(labels: Array) -> Array:
+    """Return labels that every frame library can hold: numbers, or else text."""
+    return labels if labels.dtype.kind in "biuf" else np.fromiter(map(str, labels), object)
+
+
 def _of_batch(result: Result) -> Summary:
     _, p, q, k, _ = result._fitted
     ok = np.ravel(result.ok)
@@ -128,7 +133,7 @@ def _of_batch(result: Result) -> Summary:
     columns: dict[str, Array] = (
         {"problem": np.arange(ok.size)}
         if result.groups is None
-        else {"group": result.groups.ravel()}
+        else {"group": _plain(result.groups.ravel())}
     )
     if result.n_samples is not None:
         columns["samples"] = np.ravel(result.n_samples)

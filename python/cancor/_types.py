@@ -1,4 +1,4 @@
-"""Type aliases, and the one helper that every result object needs."""
+"""Type aliases, and two helpers that many modules need."""
 
 from collections.abc import Hashable, Sequence
 from typing import Any, Literal, TypeAlias, TypeVar
@@ -28,3 +28,8 @@ _A = TypeVar("_A", bound=Array)
 def frozen(array: _A) -> _A:
     array.setflags(write=False)
     return array
+
+
+def as_text(name: Hashable) -> Hashable:
+    """Return the form in which names are compared, since a saved one may have become text."""
+    return tuple(map(as_text, name)) if isinstance(name, tuple) else str(name)

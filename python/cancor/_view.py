@@ -162,7 +162,9 @@ class View:
         if confounds is None:
             return None
         given = _inputs.read(confounds, "confounds", self._names.get("confounds"))
-        _inputs.require_aligned({argument: source.labels, "confounds": given.labels})
+        width = self._fitted[3] if argument == "scores" else self._fitted[1:3][self._side]
+        if source.values.shape != (width,):  # The index of one row names its columns.
+            _inputs.require_aligned({argument: source.labels, "confounds": given.labels})
         return given
 
     def _map_rows(

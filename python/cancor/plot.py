@@ -59,11 +59,21 @@ def correlations(source: Result | PermutationTest, *, ax: "Axes | None" = None) 
     pairs = np.arange(1, len(result.correlations) + 1)
     ax.plot(pairs, result.correlations, "o-", label="correlation", clip_on=False)
     ridge = bool(np.any(result.reg))
+    # An infinite penalty gives covariances, which are drawn relative to the first.
+    covariances = bool(np.isinf(result.reg).any())
+    unit = (result.penalized_correlations[0] or 1) if covariances else 1
+    what = (
+        "relative covariance"
+        if covariances
+        else "penalised correlation"
+        if ridge
+        else "correlation"
+    )
     if ridge:
-        ax.plot(pairs, result.penalized_correlations, "s--", label="penalised correlation")
+        ax.plot(pairs, result.penalized_correlations / unit, "s--", label=what)
     if isinstance(source, PermutationTest):
-        low, high = np.quantile(source.null_correlations, [0.025, 0.975])
-        label = f"first {'penalised ' * ridge}correlation, shuffled (95%)"
+        low, high = np.quantile(source.null_correlations / unit, [0.025, 0.975])
+        label = f"first {what}, shuffled (95%)"
         ax.axhspan(low, high, color="0.87", zorder=0, label=label)
         for pair, value, pvalue in zip(
             pairs[: 8 if len(pairs) <= 12 else 1], result.correlations, source.pvalues, strict=False
@@ -80,7 +90,7 @@ def correlations(source: Result | PermutationTest, *, ax: "Axes | None" = None) 
     ax.set_ylim(0, max(1.08, ax.get_ylim()[1]))
     ax.locator_params(axis="x", integer=True, min_n_ticks=1)
     if ridge or isinstance(source, PermutationTest):
-        ax.legend()
+        ax.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=2, frameon=False, fontsize=9)
     return ax
 
 
@@ -104,7 +114,6 @@ def scores(
     defaults: dict[str, Any] = {
         "s": 4 if many else 16,
         "alpha": 0.3 if many else 0.7,
-        "linewidths": 0,
         "rasterized": many,
     }
     ax.scatter(u, v, **(defaults | scatter))
@@ -152,6 +161,8 @@ def circle(
     result: Result, pairs: tuple[int, int] = (0, 1), *, most: int = 10, ax: "Axes | None" = None
 ) -> "Axes":
     """Plot every column's correlations with two of X's scores, naming up to `most` of each side."""
+    if np.shape(pairs) != (2,):
+        raise ValueError(f"pairs is {pairs!r}; give two, such as (0, 1)")
     result = _one_problem(result, *pairs)
     ax = _axes(ax)
     angles = np.linspace(0, 2 * np.pi, 200)

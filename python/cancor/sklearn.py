@@ -8,7 +8,7 @@ from cancor import _inputs
 from cancor._errors import import_extra
 from cancor._fit import fit
 from cancor._moments import Moments
-from cancor._options import is_tuned, penalties
+from cancor._options import is_tuned, options, penalties
 from cancor._result import Result
 from cancor._types import Array, Data, Floats, Reg
 from cancor._view import score_names
@@ -16,6 +16,7 @@ from cancor._view import score_names
 import_extra("sklearn", "sklearn")
 
 from sklearn.base import BaseEstimator, TransformerMixin  # noqa: E402
+from sklearn.exceptions import NotFittedError  # noqa: E402
 from sklearn.utils.metaestimators import available_if  # noqa: E402
 from sklearn.utils.validation import (  # noqa: E402
     _check_feature_names_in,
@@ -90,7 +91,7 @@ class CanonicalCorrelation(TransformerMixin, BaseEstimator):  # type: ignore[mis
     def _start(self, X: Data, y: Data) -> tuple[Data, Data]:
         self.__dict__.pop("_results", None)
         X, y = self._checked(X, "X", reset=True), self._checked(y, "y")
-        self._flat_target = len(y.shape) == 1
+        self._flat_target = np.ndim(y) == 1
         return X, y
 
     def fit(self, X: Data, y: Data, sample_weight: Data = None) -> Self:
@@ -112,6 +113,7 @@ class CanonicalCorrelation(TransformerMixin, BaseEstimator):  # type: ignore[mis
     @available_if(_can_stream)  # type: ignore[untyped-decorator]
     def partial_fit(self, X: Data, y: Data, sample_weight: Data = None) -> Self:
         """Add rows to those fitted so far. The model is solved when it is next used."""
+        options(self.n_components, self.reg, self.scale)  # Reject bad ones now, not at first use.
         if self.__sklearn_is_fitted__():
             X, y = self._checked(X, "X", reset=False), self._checked(y, "y")
         else:
@@ -119,8 +121,8 @@ class CanonicalCorrelation(TransformerMixin, BaseEstimator):  # type: ignore[mis
             self._moments = Moments()
         if self._moments is None:
             raise ValueError(
-                "partial_fit cannot carry on from a fit of more columns than rows, of which no "
-                "summary is kept; use partial_fit for the first chunk too"
+                "partial_fit cannot carry on from this fit: with more columns than rows, or an "
+                "estimated reg, no summary is kept; use partial_fit for the first chunk too"
             )
         self._moments.update(X, y, sample_weight=sample_weight)
         self._results = []
@@ -130,9 +132,12 @@ class CanonicalCorrelation(TransformerMixin, BaseEstimator):  # type: ignore[mis
     def result_(self) -> Result:
         check_is_fitted(self)
         if not self._results and self._moments is not None:
-            self._results.append(
-                self._moments.fit(self.n_components, reg=self.reg, scale=self.scale)
-            )
+            try:
+                self._results.append(
+                    self._moments.fit(self.n_components, reg=self.reg, scale=self.scale)
+                )
+            except ValueError as error:  # NotFittedError is an AttributeError too, for hasattr.
+                raise NotFittedError(f"the rows so far cannot be fitted: {error}") from error
         return self._results[0]
 
     @property
@@ -141,7 +146,7 @@ class CanonicalCorrelation(TransformerMixin, BaseEstimator):  # type: ignore[mis
 
     def _values(self, X: Data) -> Array:
         check_is_fitted(self)
-        return _inputs.read(self._checked(X, "X", reset=False), "X").values
+        return _inputs.read(self._checked(X, "X", reset=False), "X", self.result_.x.names).values
 
     def transform(self, X: Data) -> Any:
         """Return the scores of X. Those of y are ``result_.y.transform(y)``."""
@@ -150,7 +155,8 @@ class CanonicalCorrelation(TransformerMixin, BaseEstimator):  # type: ignore[mis
 
     def inverse_transform(self, X: Data) -> Any:
         """Return the least-squares reconstruction of X from its scores."""
-        return self.result_.x.inverse_transform(check_array(X))
+        scores = _inputs.read(X, "X", score_names(len(self.correlations_))).values
+        return self.result_.x.inverse_transform(check_array(scores))
 
     def predict(self, X: Data) -> Any:
         """Return the least-squares prediction of y from the scores of X."""

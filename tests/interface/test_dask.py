@@ -117,3 +117,37 @@ def test_on_a_cluster_that_loses_a_worker(tmp_path):
         assert_allclose(result.x.transform(x).compute(), result.x.transform(X), atol=1e-12)
         frame = dd.from_pandas(FRAME, 5)
         assert_allclose(result.score(frame[list("abcde")], frame[list("uvw")]), result.correlations)
+
+
+@pytest.mark.parametrize(
+    "confounds",
+    [
+        FRAME[["w"]],
+        dd.from_pandas(FRAME[["w"]], 4),
+        dd.from_pandas(FRAME.w, 1),
+        da.from_array(Y[:, 2], 70),
+    ],
+    ids=lambda value: type(value).__name__,
+)
+def test_confounds_of_any_kind(confounds):
+    x, y = FRAME[list("abcde")], FRAME[list("uv")]
+    result = cancor.fit(x, y, confounds=FRAME.w)
+    lazy = dd.from_pandas(x, 3)
+    pd.testing.assert_frame_equal(
+        result.predict(lazy, confounds=confounds).compute(), result.predict(x, confounds=FRAME.w)
+    )
+    assert_allclose(result.score(lazy, y, confounds=confounds), result.correlations)
+
+
+def test_scores_of_few_or_constant_rows_and_the_places_of_errors():
+    result = cancor.fit(X, Y)
+    for x in (X[:4], X[:4] * 0, X[[3, 2, 1, 0]]):
+        assert_allclose(result.score(da.from_array(x, 3), Y[:4]), result.score(x, Y[:4]))
+    x = X.copy()
+    x[450, 1] = np.nan
+    with pytest.raises(ValueError, match="row 450, column 1"):
+        result.x.transform(da.from_array(x, 100)).compute()
+    with pytest.raises(ValueError, match="row 50 of its chunk"):
+        result.x.transform(dd.from_pandas(pd.DataFrame(x), 10)).compute()
+    with pytest.raises(TypeError, match="not Delayed"):
+        cancor.fit(dask.delayed(X), Y)

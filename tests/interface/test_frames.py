@@ -181,3 +181,33 @@ def test_names_reach_other_results():
         assert (result.x.names, result.y.names) == (("a", "b", "c"), ("u", "v"))
         assert_same(result, cancor.fit(X, Y))
     assert_array_equal(x, X)
+
+
+def test_lists_lose_no_names_indexes_masks_or_types():
+    x, y = pd.DataFrame(X, columns=list("abc")), pd.DataFrame(Y)
+    result = cancor.fit(x, y)
+    assert_allclose(
+        result.x.transform([row for _, row in x[list("cba")].iterrows()]), result.x.transform(X)
+    )
+    assert cancor.fit([x[:30], x[30:]], [y[:30], y[30:]]).ok.all()
+    for wrong in (y[::-1], [y, y[::-1]]):
+        with pytest.raises(ValueError, match="indexes of X and Y differ"):
+            cancor.fit([x, x], wrong)
+    with pytest.raises(ValueError, match="ragged"):
+        cancor.fit([x[list("ab")], x], y)
+    with pytest.raises(ValueError, match="missing value"):
+        cancor.fit([list(np.ma.masked_greater(X, 5))], Y)
+    shares = (X / X.sum(1, keepdims=True)).astype("f4")
+    assert cancor.fit([X, shares], Y).x.rank.tolist() == [3, 2]
+
+
+def test_a_series_can_be_one_row():
+    x, age = pd.DataFrame(X, columns=list("abc")), pd.DataFrame({"age": np.arange(60.0)})
+    for result in (cancor.fit(X, Y), cancor.fit(x, Y)):
+        for row in (x.iloc[4], pl.Series(X[4])):
+            assert_allclose(result.x.transform(row), result.x.transform(X[4]))
+    for result in (cancor.fit(x, Y, confounds=age.age), cancor.fit(X, Y, confounds=np.arange(60))):
+        assert_allclose(
+            result.predict(x.iloc[4], confounds=age.iloc[4]),
+            result.predict(X, confounds=age.to_numpy())[4],
+        )

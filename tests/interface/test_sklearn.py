@@ -82,3 +82,18 @@ def test_splitters_get_the_groups():
     assert_allclose(
         result.fold_correlations, cancor.cross_validate(X, Y, cv=folds).fold_correlations
     )
+
+
+def test_frames_are_matched_by_name_even_where_scikit_learn_does_not_check():
+    x = pd.DataFrame(X)
+    model = CanonicalCorrelation().set_output(transform="pandas").fit(x, Y)
+    scores = model.transform(x)
+    assert_allclose(model.transform(x.iloc[:, ::-1]), scores)
+    assert_allclose(model.inverse_transform(scores.iloc[:, ::-1]), model.inverse_transform(scores))
+
+
+def test_a_stream_that_is_too_short_is_not_fitted_yet():
+    model = CanonicalCorrelation().partial_fit(X[:1], Y[:1])
+    assert not hasattr(model, "correlations_")
+    with pytest.raises(ValueError, match="negative"):
+        CanonicalCorrelation(reg=-1).partial_fit(X, Y)

@@ -151,3 +151,20 @@ def test_bad_files(tmp_path, value):
     with zipfile.ZipFile(path, "a") as archive:
         archive.writestr("huge.npy", header.getvalue())
     refused("claims more data")
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        pd.period_range("2000", periods=3, freq="M"),
+        pd.date_range("2000", periods=3, freq="ns"),
+        [("lag", pd.Timedelta(days=i)) for i in range(3)],
+    ],
+    ids=["periods", "nanoseconds", "tuples"],
+)
+def test_unusual_names_still_match(names, restore):
+    x = pd.DataFrame(X).set_axis(names, axis=1)
+    result, moments = cancor.fit(x, Y), cancor.Moments().update(x, Y)
+    assert_allclose(restore(result).x.transform(x.iloc[:, ::-1]), result.x.transform(X))
+    assert moments.merge(restore(moments)).n_samples == 120
+    assert pickle.loads(pickle.dumps(result)).x.names == result.x.names

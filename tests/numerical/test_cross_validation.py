@@ -143,3 +143,18 @@ def test_noise_scores_about_zero(shape, options):
     noise = np.random.default_rng(1).standard_normal((200, 2, *shape))
     scores = [cancor.cross_validate(x, y, 1, **options).correlations[0] for x, y in noise]
     assert abs(np.mean(scores)) < 0.06
+
+
+def test_a_fold_without_a_rare_outcome_is_not_a_score_of_zero():
+    y = np.arange(100) < 10
+    x = linked(100, 3, 1)[0] + 100 * y[:, None]
+    result = cancor.cross_validate(x, y, cv=10)
+    assert np.isnan(result.fold_correlations).any()
+    assert result.correlations[0] > 0.99
+    assert cancor.tune(x, y, grid=[0.1], cv=10).scores[0, 0] > 0.99
+
+
+def test_a_default_grid_beyond_float64_is_refused():
+    x, y = linked(40, 3, 2)
+    with pytest.raises(ValueError, match="scale=True"):
+        cancor.tune(x * 1e170, y, scale=False)

@@ -273,3 +273,27 @@ def test_missing_rows_are_dropped(shape, reg):
     result = cancor.fit(x, np.ma.array(y, mask=mask), reg=reg, missing="drop")
     assert_same(result, expected, 1e-12)
     assert (result.n_samples, result.n_dropped) == (len(x) - 3, 3)
+
+
+@pytest.mark.parametrize(("dtype", "offset"), [("f4", 10), ("f4", 50), ("f8", 1e4)])
+def test_an_average_reference_that_removed_a_large_offset(fit, dtype, offset):
+    x, y = linked(600, 32, 2)
+    x = (x + offset).astype(dtype)
+    assert fit(x - x.mean(1, keepdims=True), y).x.rank == 31
+
+
+@pytest.mark.parametrize(("start", "step"), [(17 * 10**14, 1), (17 * 10**17, 1024)])
+def test_whole_numbers_are_exact(fit, start, step):
+    x, y = np.tile([0, 1, 2, 3, 4], 3)[:, None], np.tile([1, 2, 3, 5, 4], 3)[:, None]
+    assert_allclose(fit(start + step * x, y).correlations, 0.9)
+
+
+def test_covariances_of_constant_columns_make_no_false_pair():
+    x, y = linked(500, 2, 2)
+    joint = np.cov(np.c_[x, np.full(500, 0.1), y, np.full(500, 0.3)].copy(order="C").T)
+    assert joint[2, 2] > 0
+    result = cancor.fit_cov(joint[:3, :3], joint[3:, 3:], joint[:3, 3:])
+    assert_allclose(result.correlations, [*cancor.correlations(x, y), 0])
+    assert cancor.fit_cov(
+        np.diag([1, 1e-30]), np.diag([1, 1e-30]), np.diag([0.5, 1e-30])
+    ).correlations[0] == pytest.approx(1)

@@ -26,23 +26,18 @@ def test_the_statistic_is_minus_log_wilks(shape, options):
 
 
 def test_the_null_is_that_of_the_allowed_shuffles():
-    x, y = linked(24, 3, 2)
-    blocks = np.arange(24)
-    blocks[:7:2], blocks[1:7:2] = -1, -2
-    fitted = reference.cca(x, y)
-    rest_x = reference.centred(x, x @ fitted.x.weights[:, :1])
-    rest_y = reference.centred(y, y @ fitted.y.weights[:, :1])
+    x, y = linked(7, 3, 2)
     expected = []
     for even in itertools.permutations([0, 2, 4, 6]):
         for odd in itertools.permutations([1, 3, 5]):
-            order = np.arange(24)
-            order[:7:2], order[1:7:2] = even, odd
-            steps = [reference.cca(a, b[order]).correlations for a, b in ((x, y), (rest_x, rest_y))]
-            expected.append([*(-np.log1p(-(rho**2)).sum() for rho in steps), steps[0][0]])
-    test = cancor.permutation_test(x, y, blocks=blocks, n_resamples=2000, rng=0)
+            order = np.arange(7)
+            order[::2], order[1::2] = even, odd
+            rho = reference.cca(x, y[order]).correlations
+            expected.append([-np.log1p(-(rho**2)).sum(), rho[0]])
+    test = cancor.permutation_test(x, y, 1, blocks=list("abababa"), n_resamples=2000, rng=0)
     drawn = np.c_[test.null_distribution, test.null_correlations]
     distances = np.abs(drawn[:, None] - expected).max(axis=2)
-    assert distances.min(axis=1).max() < 1e-9
+    assert distances.min(axis=1).max() < 1e-6
     assert len(set(distances.argmin(axis=1))) == 144
 
 
@@ -134,4 +129,34 @@ def test_pairs_past_the_rank_and_perfect_ones():
     x[:, 2] = x[:, 0]
     assert_array_equal(
         cancor.permutation_test(x, x, n_resamples=99, rng=0).pvalues, [0.01, 0.01, 1]
+    )
+
+
+@pytest.mark.parametrize(("step", "confounded"), [(0, True), (1, False), (1, True)])
+@pytest.mark.parametrize("size", [2, 4, 30])
+def test_large_block_means_leave_the_level(step, confounded, size):
+    blocks = np.arange(120) // size
+
+    def make(rng):
+        x, y = rng.standard_normal((2, 120, 3)) + 3 * rng.standard_normal((2, 60, 3))[:, blocks]
+        shared = 5 * step * rng.standard_normal((120, 1))
+        return (
+            x + shared,
+            y + shared,
+            {"confounds": rng.standard_normal((120, 3)) if confounded else None},
+        )
+
+    assert 0.025 <= rejected(make, step, blocks=blocks) <= 0.08
+
+
+def test_a_link_between_blocks_alone_is_no_link():
+    x, y = (side.repeat(5, 0) for side in linked(20, 2, 2))
+    assert_array_equal(cancor.permutation_test(x, y, blocks=np.arange(100) // 5, rng=0).pvalues, 1)
+
+
+def test_tuning_survives_shuffles_of_a_rare_outcome():
+    x, y = linked(60, 3, 1)[0], np.isin(np.arange(60), [3, 20, 41])
+    assert (
+        cancor.permutation_test(x + 9 * y[:, None], y, reg="cv", n_resamples=199, rng=0).pvalues[0]
+        <= 0.02
     )

@@ -24,10 +24,10 @@ def test_bartlett_and_tiny_pvalues():
     assert cancor.fit(*with_correlations([1.0, 0.3], 50)).tests().pvalue[0] < 1e-200
 
 
-@pytest.mark.parametrize(("n", "df2"), [(7, 2 * (-0.5 * 3 + 1)), (8, 2), (10, 4)])
+@pytest.mark.parametrize(("n", "df2"), [(7, np.nan), (8, 2), (10, 4)])
 def test_hotelling_lawley_with_few_rows(n, df2):
     test = cancor.fit(*linked(n, 3, 3)).overall_tests()["hotelling_lawley"]
-    assert test.df2 == df2
+    assert_allclose(test.df2, df2)
     assert_allclose(test.f, test.statistic * (4 / 9 if n == 10 else df2 / 27))
 
 

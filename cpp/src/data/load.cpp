@@ -184,7 +184,7 @@ void load_converted(const Request& request) {
 template <class Real, int Count>
 void project_rows(const Request& request, const Matrix<double>& directions,
                   const Matrix<double>& out) {
-  constexpr int height = many_registers ? 4 : 2;
+  constexpr Index height = many_registers ? 4 : 2;
   const auto ahead = static_cast<std::uintptr_t>(2 * height * request.table.row_stride);
   for (Index first = 0; first < out.rows; first += height) {
     std::array<const char*, height> rows;
@@ -302,7 +302,8 @@ double value_at(const Table& table, Index row, Index column) {
 double epsilon_of(const Table& table, Index column) {
   if (table.epsilon != nullptr) return std::max(table.epsilon[column], epsilon);
   if (table.type == Type::f16) return 0x1p-10;
-  return table.type == Type::f32 ? 0x1p-23 : epsilon;
+  if (table.type == Type::f32) return 0x1p-23;
+  return table.type == Type::f64 || table.type == Type::extended ? epsilon : epsilon / 2;
 }
 
 bool check_row(const Table& table, const char* name, Index row, bool nan_is_error) {

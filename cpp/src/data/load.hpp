@@ -31,6 +31,7 @@ void load_column(const Table& table, const Selection& rows, Index column, double
 double value_at(const Table& table, Index row, Index column);
 
 /// The machine epsilon of the type in which a column was held, and at least that of double.
+/// Integers have half of that: they were exact until they were converted.
 double epsilon_of(const Table& table, Index column);
 
 /// Throws the error for the first infinity in a row, or else its first NaN if `nan_is_error`.

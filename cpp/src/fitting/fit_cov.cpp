@@ -69,6 +69,37 @@ void check_joint(const Covariances<double>& sums, double tolerance) {
   }
 }
 
+/// A constant column whose mean was computed inexactly leaves a tiny variance, with correlations of
+/// 1 to its like and of about eps to every other column. Those of both sides would make a false
+/// pair.
+void clear_traces_of_constants(const Covariances<double>& sums) {
+  const Index p = sums.between.cols;
+  const Index size = p + sums.between.rows;
+  const auto entry = [&](Index i, Index j) -> double& {
+    if ((i < p) == (j < p)) return i < p ? sums.within[0](i, j) : sums.within[1](i - p, j - p);
+    return sums.between(std::max(i, j) - p, std::min(i, j));
+  };
+  double largest = 0;
+  for (Index i = 0; i < size; ++i) largest = max(largest, entry(i, i));
+  const Scratch scratch;
+  bool* is_trace = scratch->take<bool>(size);
+  for (Index i = 0; i < size; ++i) {
+    bool rounded = false;
+    bool plausible = entry(i, i) > 0 && entry(i, i) < 1e-9 * largest;
+    for (Index j = 0; plausible && j < size; ++j) {
+      if (j == i || !(entry(j, j) > 0)) continue;
+      const double correlation = abs(entry(i, j)) / sqrt(entry(i, i)) / sqrt(entry(j, j));
+      rounded |= correlation > 0 && correlation < 1e-11;
+      plausible =
+          correlation < 1e-11 || (abs(correlation - 1) < 1e-11 && entry(j, j) < 1e-9 * largest);
+    }
+    is_trace[i] = plausible && rounded;
+  }
+  for (Index i = 0; i < size; ++i) {
+    for (Index j = 0; is_trace[i] && j < size; ++j) entry(i, j) = entry(j, i) = 0;
+  }
+}
+
 Measured load_covariances(Arena& arena, const std::array<Table, 3>& tables, const Options& options,
                           double n) {
   Covariances<double> sums;
@@ -76,8 +107,9 @@ Measured load_covariances(Arena& arena, const std::array<Table, 3>& tables, cons
                 0};
   sums.between = transposed_copy(arena, load_matrix(arena, tables[2], "Sxy"));
   double rounding = epsilon_of(tables[2], 0);
+  for (const int s : {0, 1}) sums.within[s] = load_matrix(arena, tables[s], matrix_names[s]);
+  clear_traces_of_constants(sums);
   for (const int s : {0, 1}) {
-    sums.within[s] = load_matrix(arena, tables[s], matrix_names[s]);
     sums.states[s] = initial_state(arena, tables[s]);
     const double own = epsilon_of(tables[s], 0);
     rounding = max(rounding, own);

@@ -184,8 +184,8 @@ Bootstrap bootstrap(const Data& data, const Options& options, const Resampling& 
   if (seen < 2) {
     throw DegenerateError(
         message(out.degenerate, " of ", plan.resamples,
-                " resamples are degenerate: a resample holds about "
-                "63% of the rows, too few for these columns; use a penalty, such as reg=\"auto\""));
+                " resamples are degenerate: each holds about 63% of the rows, which is too few for "
+                "these columns or loses a rare category; use a penalty, such as reg=\"auto\""));
   }
   for (auto* values : {&out.low, &out.high, &out.standard_error}) values->resize(quantities);
   parallel_for(ceil_div(quantities, 64), work_of(10, quantities, plan.resamples), [&](Index task) {

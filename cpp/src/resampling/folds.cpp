@@ -146,14 +146,18 @@ double HeldOut::in_fold(Index fold, Index pair) const {
 // sums are the same however signs are aligned, and no alignment can leak a held-out row.
 double HeldOut::overall(Index pair) const {
   double total = 0;
+  double defined = 0;  // A fold without a case of a rare outcome has no correlation.
   std::array<double, 3> products{};
   for (Index fold = 0; fold < std::ssize(sizes_); ++fold) {
     const Value& value = values_[fold * pairs_ + pair];
-    total += value.correlation;
+    if (!std::isnan(value.correlation)) {
+      total += value.correlation;
+      ++defined;
+    }
     for (const int i : {0, 1, 2}) products[i] += value.products[i];
   }
-  return pooled() ? correlation_from(products[0], products[1], products[2])
-                  : total / work_of(sizes_.size());
+  return pooled() || defined == 0 ? correlation_from(products[0], products[1], products[2])
+                                  : total / defined;
 }
 
 }  // namespace cancor

@@ -1,9 +1,8 @@
 // The stepwise permutation test of Winkler, Renaud, Smith and Nichols (NeuroImage, 2020).
-#include "data/groups.hpp"
 #include "fitting/problem.hpp"
 #include "fitting/side.hpp"
 #include "resampling/folds.hpp"
-#include "resampling/random.hpp"
+#include "resampling/shuffling.hpp"
 #include "resampling/stepwise.hpp"
 #include "resampling/tune.hpp"
 #include "runtime/parallel.hpp"
@@ -11,67 +10,6 @@
 
 namespace cancor {
 namespace {
-
-/// Shuffles coordinates within their blocks.
-class Shuffler {
- public:
-  Shuffler(Arena& arena, const Sample& sample, const Selection& kept, const Resampling& plan)
-      : count_(kept.count), seed_(plan.seed) {
-    if (plan.groups.count == 0) return;
-    Index* rows = arena.take<Index>(count_);
-    for (Index i = 0; i < count_; ++i) rows[i] = sample.rows.source(kept.source(i));
-    blocks_.emplace(arena, plan.groups, Selection{count_, rows}, sample.sides[0].rows, "blocks");
-  }
-
-  bool moves_anything() const {
-    for (Index b = 0; blocks_ && b < blocks_->count(); ++b) {
-      if ((*blocks_)[b].count > 1) return true;
-    }
-    return !blocks_;
-  }
-
-  /// Permutation 0 is the identity.
-  const Index* order(Arena& arena, Index permutation) const {
-    Index* out = arena.take<Index>(count_);
-    std::iota(out, out + count_, 0);
-    if (permutation == 0) return out;
-    Random random(seed_, permutation);
-    if (!blocks_) random.shuffle(out, count_);
-    for (Index b = 0; blocks_ && b < blocks_->count(); ++b) {
-      const Selection members = (*blocks_)[b];
-      for (Index i = members.count - 1; i > 0; --i)
-        std::swap(out[members.index[i]], out[members.index[random.below(i + 1)]]);
-    }
-    return out;
-  }
-
- private:
-  Index count_;
-  std::uint64_t seed_;
-  std::optional<Groups> blocks_;
-};
-
-/// The reader's rows in the data's own units, as a matrix.
-Matrix<double> residuals_of(Arena& arena, const Reader& reader) {
-  double* gain = zero_vector(arena, reader.table.cols);
-  for (Index j = 0; j < reader.table.cols; ++j) gain[j] = 1 / reader.state(State::scale, j);
-  const auto out = matrix(arena, reader.rows.count, reader.table.cols);
-  reader.standardised(reader.state, gain).load(0, 0, out);
-  return out;
-}
-
-/// The sample with Y replaced by `values`, which has a row for each selected one.
-Sample with_y(Arena& arena, Sample sample, const Matrix<double>& values,
-              const Columns<double>& columns) {
-  const auto table = matrix(arena, sample.sides[1].rows, values.cols);
-  for (Index i = 0; i < values.rows; ++i) {
-    for (Index j = 0; j < values.cols; ++j)
-      table(sample.rows.source(i), j) = columns.gain[j] > 0 ? values(i, j) : 0;
-  }
-  sample.sides[1] = {table.data, table.rows, table.cols, table.stride * Index{sizeof(double)},
-                     sizeof(double)};
-  return sample;
-}
 
 /// Tests the identity and each permutation, a row of `results` for each.
 void test_all(const Variates& variates, const Shuffler& shuffler, const Matrix<double>& results,
@@ -129,21 +67,69 @@ void retest_later_steps(const Variates& variates, const Sample& sample, const Re
   }
 }
 
-PermutationTest summarise(const Matrix<double>& results, Index steps, Index k) {
-  const Index count = results.rows;
-  PermutationTest out{std::vector<double>(k),
-                      std::vector<double>(k, 1.0),
-                      std::vector<double>((count - 1) * k),
-                      {}};
-  for (Index i = 1; i < count; ++i) {
-    std::copy_n(results.row(i), steps, &out.null_statistics[(i - 1) * k]);
-    out.null_correlations.push_back(results(i, steps));
+/// A row for the identity and for each permutation: the statistic of each step that the ranks
+/// allow, then the first correlation. `lost` dimensions are already gone from the sample's rows.
+Matrix<double> test_sample(Arena& arena, const Sample& sample, Index k, double lost,
+                           const Options& options, const Resampling& plan, Call& call) {
+  Problem problem = open_problem(arena, sample, false);
+  const Complement complement(arena, problem.sides[0]);
+  const Shuffler shuffler(arena, sample, complement.kept(), plan);
+  const Resampling tuning{.fold_seed = plan.fold_seed};
+  const Options observed =
+      plan.tune_penalties ? with_tuned_penalties(sample, options, tuning) : options;
+  std::array<Axes, 2> axes;
+  std::array<double, 2> regs{};
+  for (const int s : {0, 1}) {
+    const Examined examined =
+        examine(arena, problem.sides[s], problem.facts, s == 0 ? observed.x : observed.y);
+    axes[s] = axes_over_rows(arena, examined, accurate_limit);
+    regs[s] = examined.reg;
   }
-  for (Index j = 0; j < steps; ++j) {
+  const std::array ranks{work_of(axes[0].rank()), work_of(axes[1].rank())};
+  const double dimension = problem.facts.dimension - lost;
+  require_solvable(ranks, regs, dimension);
+
+  const Index steps = std::min({k, axes[0].rank(), axes[1].rank()});
+  const auto results = matrix(arena, plan.resamples + 1, steps + 1);
+  const Variates variates = variates_of(arena, axes, regs, steps);
+  test_all(variates.reduced(arena, complement), shuffler,
+           results.top(plan.tune_penalties ? 1 : results.rows), call);
+  if (plan.tune_penalties) {
+    const auto y = complement.reduce(arena, residuals_of(arena, problem.sides[1]));
+    parallel_for(plan.resamples, infinity, [&](Index i) {
+      const Scratch local;
+      const std::array order{shuffler.order(local, i + 1)};
+      const auto shuffled = complement.restore(local, take_rows(local, y, {y.rows, order[0]}));
+      Options tuned = observed;
+      try {
+        tuned =
+            with_tuned_penalties(with_y(local, sample, shuffled, axes[1].columns), options, tuning);
+      } catch (const Error&) {
+        tuned = observed;  // A shuffle can put every case of a rare outcome into one fold.
+      }
+      test_orders(variates_of(local, axes, {tuned.x.value, tuned.y.value}, steps)
+                      .reduced(local, complement),
+                  order, results.middle_rows(i + 1, 1));
+      call.advance(1);
+    });
+  }
+  if (regs[0] + regs[1] > 0 || ranks[0] + ranks[1] > dimension / 4) {
+    retest_later_steps(variates, sample, problem.sides[0], plan, results, call);
+  }
+  return results;
+}
+
+/// Copies the steps from `first` on.
+void record_steps(const Matrix<double>& results, Index first, PermutationTest& out) {
+  const Index k = std::ssize(out.pvalues);
+  const Index steps = results.cols - 1;
+  for (Index i = 1; first == 0 && i < results.rows; ++i)
+    out.null_correlations.push_back(results(i, steps));
+  for (Index j = first; j < steps; ++j) {
     out.statistics[j] = results(0, j);
     out.pvalues[j] = max(share_reaching(results, j), j > 0 ? out.pvalues[j - 1] : 0);
+    for (Index i = 1; i < results.rows; ++i) out.null_statistics[(i - 1) * k + j] = results(i, j);
   }
-  return out;
 }
 
 }  // namespace
@@ -157,51 +143,38 @@ PermutationTest permutation_test(const Data& data, const Options& options, const
   const Scratch scratch;
   const Sample sample = usable_sample(scratch, data, options, "permutation_test");
   const Index k = checked_components(options, data.x.cols, data.y.cols, work_of(data.x.rows));
-  Problem problem = open_problem(scratch, sample, false);
-  const Complement complement(scratch, problem.sides[0]);
-  const Shuffler shuffler(scratch, sample, complement.kept(), plan);
-  if (!shuffler.moves_anything()) {
+  if (work_of(plan.resamples, k) > 1e17) throw std::bad_alloc();
+  PermutationTest out{std::vector<double>(k),
+                      std::vector<double>(k, 1.0),
+                      std::vector<double>(plan.resamples * k),
+                      {}};
+  if (plan.groups.count == 0) {
+    record_steps(test_sample(scratch, sample, k, 0, options, plan, call), 0, out);
+    return out;
+  }
+
+  // Shuffling within blocks is exact for the first step. But removing confounds or earlier pairs
+  // would smear the blocks' means over their rows, so those steps need the means removed first.
+  const Units blocks(scratch, sample, plan.groups, "blocks");
+  if (blocks.count == sample.rows.count) {
     throw Error(
         "no label of blocks has two rows, so nothing can be shuffled; blocks label the rows that "
         "may be exchanged");
   }
-  const Resampling tuning{.fold_seed = plan.fold_seed};
-  const Options observed =
-      plan.tune_penalties ? with_tuned_penalties(sample, options, tuning) : options;
-  std::array<Axes, 2> axes;
-  std::array<double, 2> regs{};
-  for (const int s : {0, 1}) {
-    const Examined examined =
-        examine(scratch, problem.sides[s], problem.facts, s == 0 ? observed.x : observed.y);
-    axes[s] = axes_over_rows(scratch, examined, accurate_limit);
-    regs[s] = examined.reg;
+  const Index exact = data.confounds.cols == 0 ? 1 : 0;
+  if (exact > 0) record_steps(test_sample(scratch, sample, exact, 0, options, plan, call), 0, out);
+  if (exact == k) return out;
+  try {
+    record_steps(test_sample(scratch, centred_within(scratch, sample, blocks), k,
+                             work_of(blocks.count - 1), options, plan, call),
+                 exact, out);
+  } catch (Error& error) {
+    if (exact > 0)
+      return out;  // Too little varies within blocks for a later step to find anything.
+    error.prefix("within the blocks: ");
+    throw;
   }
-  const std::array ranks{work_of(axes[0].rank()), work_of(axes[1].rank())};
-  require_solvable(ranks, regs, problem.facts.dimension);
-
-  const Index steps = std::min({k, axes[0].rank(), axes[1].rank()});
-  const auto results = matrix(scratch, plan.resamples + 1, steps + 1);
-  const Variates variates = variates_of(scratch, axes, regs, steps);
-  test_all(variates.reduced(scratch, complement), shuffler,
-           results.top(plan.tune_penalties ? 1 : results.rows), call);
-  if (plan.tune_penalties) {
-    const auto y = complement.reduce(scratch, residuals_of(scratch, problem.sides[1]));
-    parallel_for(plan.resamples, infinity, [&](Index i) {
-      const Scratch local;
-      const std::array order{shuffler.order(local, i + 1)};
-      const auto shuffled = complement.restore(local, take_rows(local, y, {y.rows, order[0]}));
-      const Options tuned =
-          with_tuned_penalties(with_y(local, sample, shuffled, axes[1].columns), options, tuning);
-      test_orders(variates_of(local, axes, {tuned.x.value, tuned.y.value}, steps)
-                      .reduced(local, complement),
-                  order, results.middle_rows(i + 1, 1));
-      call.advance(1);
-    });
-  }
-  if (regs[0] + regs[1] > 0 || ranks[0] + ranks[1] > problem.facts.dimension / 4) {
-    retest_later_steps(variates, sample, problem.sides[0], plan, results, call);
-  }
-  return summarise(results, steps, k);
+  return out;
 }
 
 }  // namespace cancor

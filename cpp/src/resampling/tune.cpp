@@ -23,6 +23,11 @@ std::vector<double> spanning_grid(const Axes& axes) {
       axes.scaled ? 1 : penalty_of(1.0, false, axes.columns.std, axes.columns.size()).unit;
   const double largest = std::pow(axes.values[0] * unit, 2);
   const double lowest = max(std::pow(axes.values[axes.rank() - 1] * unit, 2) / 100, largest * 1e-7);
+  if (!(lowest > 1e-300 && largest < 1e300)) {
+    throw Error(
+        "penalties in the units of these data are beyond the range of float64; rescale the data, "
+        "or use scale=True");
+  }
   std::vector<double> grid(size);
   for (int i = 0; i < size; ++i)
     grid[i] = lowest * std::pow(10 * largest / lowest, i / (size - 1.0));

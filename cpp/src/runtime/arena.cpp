@@ -36,7 +36,7 @@ void Arena::open_block(std::size_t bytes) {
   }
   if (best == blocks_.end() || smallest_block == 0) {
     for (; blocks_.size() > top_.blocks_used; blocks_.pop_back()) reserved_ -= blocks_.back().size;
-    const bool huge = bytes > smallest_block && bytes > huge_page / 2;
+    const bool huge = smallest_block > 0 && bytes > huge_page / 2;
     const std::size_t size =
         huge ? (bytes + huge_page - 1) / huge_page * huge_page : std::max(bytes, smallest_block);
     const std::align_val_t boundary{huge ? huge_page : alignment};

@@ -20,7 +20,7 @@ namespace {
 
 int threads_from_environment() noexcept {
   for (const char* name : {"CANCOR_NUM_THREADS", "OMP_NUM_THREADS"}) {
-    const char* text = std::getenv(name);
+    const char* text = std::getenv(name);  // NOLINT(concurrency-mt-unsafe): only while loading.
     const long threads = text == nullptr ? 0 : std::strtol(text, nullptr, 10);
     if (threads > 0) return static_cast<int>(std::min<long>(threads, INT_MAX));
   }

@@ -28,7 +28,7 @@ constexpr int most_threads = 256;
 constexpr Index no_failure = std::numeric_limits<Index>::max();
 
 /// Unwinds a task whose result is no longer wanted.
-struct Cancelled {};
+struct Cancelled : std::exception {};
 
 /// One parallel loop. Each thread starts on its own range, for the sake of its cache, then steals.
 class Loop {

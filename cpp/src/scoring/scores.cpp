@@ -89,7 +89,11 @@ double PairedSums::correlation(Index pair) const {
     const double square = centred(product, side, side);
     return square <= mass_ * rounding * rounding ? 0 : square;
   };
-  return correlation_from(varying(uu, u), varying(vv, v), centred(uv, u, v));
+  const std::array squares{varying(uu, u), varying(vv, v)};
+  if (squares[0] > 0 && squares[1] > 0)
+    return correlation_from(squares[0], squares[1], centred(uv, u, v));
+  const auto raw = products(pair);
+  return raw[0] == 0 && raw[1] == 0 ? 0 : not_a_number;
 }
 
 std::array<double, 3> PairedSums::products(Index pair) const {

@@ -32,7 +32,7 @@ class PairedSums {
   /// `cols` is the number of input columns behind each row of scores, a measure of the work.
   PairedSums(Arena& arena, const Rows& rows, Index pairs, Index cols, Source source);
 
-  /// Pearson's; 0 where either score is constant.
+  /// Pearson's: 0 for a pair whose scores are all zero, NaN where either is otherwise constant.
   double correlation(Index pair) const;
   /// The sums of u u, v v and u v, not centred.
   std::array<double, 3> products(Index pair) const;

@@ -6,6 +6,23 @@ namespace {
 /// Directions longer than this are given no allowance for errors of the user's own arithmetic.
 constexpr double nearly_null = 0.02;
 
+/// Subtracting each row's mean, as an average reference does, leaves the rounding error of values
+/// that were larger before. The plain sum of the columns is allowed this much more noise.
+constexpr double reference_allowance = 32;
+
+bool is_plain_sum(const Columns<double>& columns, const double* direction) {
+  const double unit = *std::max_element(columns.std, columns.std + columns.size());
+  double along = 0;
+  double square = 0;
+  int count = 0;
+  for (Index j = 0; j < columns.size(); ++j) {
+    along += direction[j] * (columns.std[j] / unit);
+    square += (columns.std[j] / unit) * (columns.std[j] / unit);
+    count += columns.std[j] > 1e-3 * unit;
+  }
+  return count >= 3 && along * along > (1 - 1e-6) * square;
+}
+
 }  // namespace
 
 Facts<double> facts_of(const Rows& rows) {
@@ -35,7 +52,8 @@ Columns<T> describe(Arena& arena, const Matrix<T>& state, const Facts<T>& facts)
     const Pack size = sqrt(mean * mean + centred * per_row) * root_mass;
     const Pack leftover = at(State::leftover) * root_mass;
     // A sum of doubles that should be constant, such as of shares, wavers by a few eps.
-    const Mask varies = length > max(at(State::rounding), 4 * epsilon) * size + leftover;
+    const Pack waver = select(at(State::rounding) == epsilon, 4 * epsilon, at(State::rounding));
+    const Mask varies = length > waver * size + leftover;
     const Pack gain = select(varies, 1.0 / length, 0.0);
     out.pack_row(0)[j] = gain;
     out.pack_row(1)[j] = select(varies, length * per_divisor / at(State::scale), 0.0);
@@ -68,7 +86,10 @@ bool is_noise(const Columns<double>& columns, const double* direction, double le
     sum += term;
     square += term * term;
   }
-  return length <= std::max({arithmetic_noise, sqrt(square) / 2, min(2 * sum, nearly_null)});
+  const double computed = max(arithmetic_noise, 2 * sum);
+  if (length <= max(sqrt(square) / 2, min(computed, nearly_null))) return true;
+  return length <= min(reference_allowance * computed, nearly_null) &&
+         is_plain_sum(columns, direction);
 }
 
 // |v_j| <= |Z v| sqrt(inverse_jj) bounds each threshold of is_noise.
@@ -81,8 +102,8 @@ MaskOf<T> clear_of_noise(const Columns<T>& columns, const T* inverse_diagonal,
     trace += inverse_diagonal[j];
     square += columns.noise[j] * columns.noise[j] * inverse_diagonal[j];
   }
-  const auto terms = static_cast<double>(columns.size());
-  return trace < largest_trace &&
+  const double terms = work_of(columns.size(), reference_allowance, reference_allowance);
+  return trace < min(largest_trace, std::pow(reference_allowance * arithmetic_noise, -2)) &&
          (terms * square < 0.25 || (square < 4.0 && trace < 1 / (nearly_null * nearly_null)));
 }
 

@@ -162,8 +162,9 @@ Axes axes_of_rows(Arena& arena, const Matrix<double>& products, const Reader& re
   const Index n = products.rows;
   auto rank = static_cast<Index>(max(dimension, 0.0));
   Eigenpairs<double> pairs{};
-  if (limit > 0) pairs = symmetric_eigen(arena, copied(arena, products), rank, rank);
-  if (limit > 0 && (rank == 0 || pairs.values[rank - 1] * limit > pairs.values[0])) {
+  const bool by_eigenvalues = limit > 0;
+  if (by_eigenvalues) pairs = symmetric_eigen(arena, copied(arena, products), rank, rank);
+  if (by_eigenvalues && (rank == 0 || pairs.values[rank - 1] * limit > pairs.values[0])) {
     for (Index i = 0; i < rank; ++i) pairs.values[i] = sqrt(pairs.values[i]);
   } else {
     const Reader values = in_metric(arena, reader, columns, scaled);

@@ -43,8 +43,7 @@ std::optional<Triangular> whiten_triangular(Arena& arena, const Matrix<double>& 
   auto map = inverse_of(arena, upper);
   double* diagonal = zero_vector(arena, size);
   for (Index j = 0; j < size; ++j) diagonal[j] = dot(map.row(j), map.row(j), size);
-  if (!clear_of_noise(columns, diagonal, 1 / (arithmetic_noise * arithmetic_noise)))
-    return std::nullopt;
+  if (!clear_of_noise(columns, diagonal, infinity)) return std::nullopt;
   if (reg == 0)
     return Triangular{{columns, transposed_copy(arena, map), upper, rank, reg, scaled, true}, map};
 

@@ -22,15 +22,15 @@ bool is_consistent(const Moments::Snapshot& snapshot) {
          snapshot.additions >= 0 && any_weight == (snapshot.rows > 0);
 }
 
-const Moments::Snapshot& checked(const Moments::Snapshot& snapshot) {
+Index checked_p(const Moments::Snapshot& snapshot) {
   if (!is_consistent(snapshot))
     throw Error("the stored Moments are damaged: their arrays do not fit together");
-  return snapshot;
+  return snapshot.p;
 }
 
 }  // namespace
 
-Moments::Summary::Summary(const Snapshot& snapshot) : Summary(checked(snapshot).p, snapshot.q) {
+Moments::Summary::Summary(const Snapshot& snapshot) : Summary(checked_p(snapshot), snapshot.q) {
   const Index size = cols[0] + cols[1];
   rows_ = snapshot.rows;
   rows_dropped_ = snapshot.rows_dropped;

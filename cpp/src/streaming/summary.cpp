@@ -133,7 +133,7 @@ Matrix<double> chunk_as_rows(Arena& arena, const Covariances<double>& sums,
 Moments::Summary::Summary(Index p, Index q)
     : cols{p, q},
       exponents_(storage_.filled(width(), -infinity)),
-      epsilons_(storage_.filled(width(), epsilon)),
+      epsilons_(storage_.filled(width(), 0.0)),
       scatter_{0, zeros(storage_, 2, width()), {}},
       factor_{0, zeros(storage_, 2, width()), {}} {}
 

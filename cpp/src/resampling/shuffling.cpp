@@ -1,0 +1,71 @@
+#include "resampling/shuffling.hpp"
+
+namespace cancor {
+namespace {
+
+Table table_of(const Matrix<double>& values) {
+  return {values.data, values.rows, values.cols, values.stride * Index{sizeof(double)},
+          sizeof(double)};
+}
+
+// Differences from a block's first row make a column that is constant there exactly so. The mean of
+// all rows goes back in, with the type's epsilon, since rounding is judged against magnitude.
+Table centred_within(Arena& arena, const Table& table, const Selection& rows, const Units& blocks) {
+  if (table.cols == 0) return table;
+  const auto out = matrix(arena, table.rows, table.cols);
+  double* epsilons = arena.take<double>(table.cols);
+  const Scratch scratch(arena);
+  double* values = arena.take<double>(rows.count);
+  const auto of_block = matrix(scratch, 3, blocks.count);
+  double* firsts = of_block.row(0);
+  double* sums = of_block.row(1);
+  double* sizes = of_block.row(2);
+  for (Index j = 0; j < table.cols; ++j) {
+    epsilons[j] = epsilon_of(table, j);
+    load_column(table, rows, j, values);
+    fill_zero(of_block);
+    double mean = 0;
+    for (Index i = 0; i < rows.count; ++i) {
+      const Index block = blocks.of_row[i];
+      if (sizes[block]++ == 0) firsts[block] = values[i];
+      sums[block] += values[i] - firsts[block];
+      mean += values[i] / work_of(rows.count);
+    }
+    for (Index i = 0; i < rows.count; ++i) {
+      const Index block = blocks.of_row[i];
+      out(rows.source(i), j) = (values[i] - firsts[block] - sums[block] / sizes[block]) + mean;
+    }
+  }
+  Table centred = table_of(out);
+  centred.epsilon = epsilons;
+  return centred;
+}
+
+}  // namespace
+
+Matrix<double> residuals_of(Arena& arena, const Reader& reader) {
+  double* gain = zero_vector(arena, reader.table.cols);
+  for (Index j = 0; j < reader.table.cols; ++j) gain[j] = 1 / reader.state(State::scale, j);
+  const auto out = matrix(arena, reader.rows.count, reader.table.cols);
+  reader.standardised(reader.state, gain).load(0, 0, out);
+  return out;
+}
+
+Sample with_y(Arena& arena, Sample sample, const Matrix<double>& values,
+              const Columns<double>& columns) {
+  const auto table = matrix(arena, sample.sides[1].rows, values.cols);
+  for (Index i = 0; i < values.rows; ++i) {
+    for (Index j = 0; j < values.cols; ++j)
+      table(sample.rows.source(i), j) = columns.gain[j] > 0 ? values(i, j) : 0;
+  }
+  sample.sides[1] = table_of(table);
+  return sample;
+}
+
+Sample centred_within(Arena& arena, Sample sample, const Units& blocks) {
+  for (Table* table : {&sample.sides.front(), &sample.sides.back(), &sample.confounds})
+    *table = centred_within(arena, *table, sample.rows, blocks);
+  return sample;
+}
+
+}  // namespace cancor

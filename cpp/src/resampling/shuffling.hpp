@@ -1,0 +1,55 @@
+// Orders of rows, and the changed copies of a sample that a permutation test needs.
+#pragma once
+
+#include <optional>
+
+#include "data/groups.hpp"
+#include "resampling/folds.hpp"
+#include "resampling/random.hpp"
+#include "stages/columns.hpp"
+
+namespace cancor {
+
+/// Shuffles coordinates within their blocks.
+class Shuffler {
+ public:
+  Shuffler(Arena& arena, const Sample& sample, const Selection& kept, const Resampling& plan)
+      : count_(kept.count), seed_(plan.seed) {
+    if (plan.groups.count == 0) return;
+    Index* rows = arena.take<Index>(count_);
+    for (Index i = 0; i < count_; ++i) rows[i] = sample.rows.source(kept.source(i));
+    blocks_.emplace(arena, plan.groups, Selection{count_, rows}, sample.sides[0].rows, "blocks");
+  }
+
+  /// Permutation 0 is the identity.
+  const Index* order(Arena& arena, Index permutation) const {
+    Index* out = arena.take<Index>(count_);
+    std::iota(out, out + count_, 0);
+    if (permutation == 0) return out;
+    Random random(seed_, permutation);
+    if (!blocks_) random.shuffle(out, count_);
+    for (Index b = 0; blocks_ && b < blocks_->count(); ++b) {
+      const Selection members = (*blocks_)[b];
+      for (Index i = members.count - 1; i > 0; --i)
+        std::swap(out[members.index[i]], out[members.index[random.below(i + 1)]]);
+    }
+    return out;
+  }
+
+ private:
+  Index count_;
+  std::uint64_t seed_;
+  std::optional<Groups> blocks_;
+};
+
+/// The reader's rows, centred, in the data's own units.
+Matrix<double> residuals_of(Arena& arena, const Reader& reader);
+
+/// The sample with Y replaced by `values`, which has a row for each selected one.
+Sample with_y(Arena& arena, Sample sample, const Matrix<double>& values,
+              const Columns<double>& columns);
+
+/// The sample with every block's mean made the same.
+Sample centred_within(Arena& arena, Sample sample, const Units& blocks);
+
+}  // namespace cancor
