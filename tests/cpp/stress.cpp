@@ -72,8 +72,15 @@ class Storage {
 
 void resample(const cancor::Data& data, cancor::Options options, const cancor::Model& model,
               unsigned seed) {
-  const cancor::Resampling plan{
-      .seed = seed, .folds = 3, .resamples = 11, .tune_penalties = seed % 50 == 0};
+  std::vector<Index> codes(data.x.rows);
+  for (Index i = 0; i < data.x.rows; ++i) codes[i] = i % 9;
+  const cancor::Labels groups =
+      seed % 7 == 0 && data.x.rows > 100 ? cancor::Labels{codes, 9} : cancor::Labels{};
+  const cancor::Resampling plan{.seed = seed,
+                                .groups = groups,
+                                .folds = 3,
+                                .resamples = 11,
+                                .tune_penalties = seed % 50 == 0};
   expect(std::isfinite(cancor::cross_validate(data, options, plan).correlations[0]),
          "cross_validate", seed);
   expect(cancor::permutation_test(data, options, plan).pvalues[0] > 0, "permutation_test", seed);

@@ -13,7 +13,7 @@ struct Division {
   Index chunk_rows;
 };
 
-constexpr Index widest_in_chunks = 384;
+constexpr Index widest_in_chunks = 720;
 
 Division divide(const RowStream& stream) {
   const Index cols = stream.padded_cols();
@@ -24,7 +24,9 @@ Division divide(const RowStream& stream) {
   const Index blocks = ceil_div(stream.rows, block_rows);
   const auto by_work = static_cast<Index>(work_of(stream.rows, cols, cols + 40) / 2e6);
   const Index by_memory =
-      cols > widest_in_chunks ? 1 : std::min(stream.rows / (4 * cols), (1 << 20) / (cols * cols));
+      cols > widest_in_chunks
+          ? 1
+          : std::min(stream.rows / (4 * cols), (cols > 360 ? 1 << 21 : 1 << 19) / (cols * cols));
   const auto most = std::clamp<Index>(std::min({blocks, by_work, by_memory}), 1, 64);
   const auto chunks = static_cast<Index>(std::bit_floor(static_cast<std::size_t>(most)));
   return {block_rows, chunks, round_up(ceil_div(stream.rows, chunks), lanes)};
@@ -56,40 +58,34 @@ void add_products(const RowStream& stream, Index first_row, const Block& block,
                   const Matrix<double>& products, Update update) {
   const Index bands = ceil_div(block.packs, band_packs);
   const Index second = stream.second_run_start();
-  // A band of rows of the result against one of columns.
-  const auto add_band = [&](Index band, Index first, Prefetcher& prefetcher) {
-    for (Index pack = band * band_packs; pack < std::min(block.packs, (band + 1) * band_packs);
-         ++pack) {
-      const Index row = pack * lanes;
-      const Index run_end = row < second ? stream.runs[0] : second + stream.runs[1];
-      const Index width = std::min(band_packs, pack + 1 - first);
-      multiply_panels(Block(products).part(row, first, std::min(lanes, run_end - row), width),
-                      block.columns(pack, 1), block.columns(first, width), update, prefetcher);
-    }
-  };
-  const double work = work_of(block.rows, products.cols, products.cols);
-  Index done = 0;
-  if (products.cols <= widest_in_chunks) {
-    const Scratch scratch;
-    const Index room = block.rows * (products.cols / 8 + 2);
-    auto* lines = scratch->take<std::uintptr_t>(room);
-    lines[0] = reinterpret_cast<std::uintptr_t>(lines);
-    Index terms = 0;
-    for (Index pack = 0; pack < std::min(block.packs, band_packs); ++pack)
-      terms += Prefetcher::terms_per_row(pack + 1);
-    Prefetcher prefetcher(lines, stream.upcoming(first_row, block.rows, lines, room),
-                          terms * block.rows);
-    add_band(0, 0, prefetcher);
-    done = 1;
-  }
-  parallel_for(bands * (bands + 1) / 2 - done, work, [&](Index task) {
-    task += done;
-    Index band = 0;
-    while (task > band) task -= ++band;
-    const auto here = reinterpret_cast<std::uintptr_t>(&band);
-    Prefetcher idle(&here, 0, 0);  // With so many columns, the arithmetic dwarfs the loading.
-    add_band(band, task * band_packs, idle);
-  });
+  // A task multiplies one band of columns by another. The first also fetches the next block,
+  // unless that is too large to wait in the cache.
+  parallel_for(
+      bands * (bands + 1) / 2, work_of(block.rows, products.cols, products.cols), [&](Index task) {
+        const Scratch scratch;
+        const bool fetches = task == 0 && products.cols <= widest_in_chunks;
+        const Index room = fetches ? block.rows * (products.cols / 8 + 2) : 1;
+        auto* lines = scratch->take<std::uintptr_t>(room);
+        lines[0] = reinterpret_cast<std::uintptr_t>(lines);
+        Index terms = 0;
+        for (Index pack = 0; pack < std::min(block.packs, band_packs); ++pack)
+          terms += Prefetcher::terms_per_row(pack + 1);
+        Prefetcher prefetcher(lines,
+                              fetches ? stream.upcoming(first_row, block.rows, lines, room) : 0,
+                              terms * block.rows);
+
+        Index band = 0;
+        while (task > band) task -= ++band;
+        const Index first = task * band_packs;
+        for (Index pack = band * band_packs; pack < std::min(block.packs, (band + 1) * band_packs);
+             ++pack) {
+          const Index row = pack * lanes;
+          const Index run_end = row < second ? stream.runs[0] : second + stream.runs[1];
+          const Index width = std::min(band_packs, pack + 1 - first);
+          multiply_panels(Block(products).part(row, first, std::min(lanes, run_end - row), width),
+                          block.columns(pack, 1), block.columns(first, width), update, prefetcher);
+        }
+      });
 }
 
 /// The reflections H_c = I - tau_c u_c u_c', where u_c is head_c on row c of the factor, followed

@@ -37,12 +37,14 @@ void Arena::open_block(std::size_t bytes) {
   if (best == blocks_.end() || smallest_block == 0) {
     for (; blocks_.size() > top_.blocks_used; blocks_.pop_back()) reserved_ -= blocks_.back().size;
     const bool huge = smallest_block > 0 && bytes > huge_page / 2;
-    const std::size_t size =
-        huge ? (bytes + huge_page - 1) / huge_page * huge_page : std::max(bytes, smallest_block);
+    // Small pages cost far more to fault in, so fill the last huge one unless that wastes much.
+    const std::size_t whole = (bytes + huge_page - 1) / huge_page * huge_page;
+    const bool rounds = huge && (whole <= 2 * huge_page || whole - bytes < bytes / 5);
+    const std::size_t size = rounds ? whole : std::max(bytes, smallest_block);
     const std::align_val_t boundary{huge ? huge_page : alignment};
     Block block{{static_cast<std::byte*>(::operator new(size, boundary)), Release{boundary}}, size};
 #ifdef MADV_HUGEPAGE
-    if (huge) madvise(block.memory.get(), size, MADV_HUGEPAGE);
+    if (huge) madvise(block.memory.get(), size / huge_page * huge_page, MADV_HUGEPAGE);
 #endif
     blocks_.push_back(std::move(block));
     reserved_ += size;
