@@ -28,6 +28,7 @@ set(CANCOR_SOURCES
     cpp/src/fitting/fit_cov.cpp
     cpp/src/fitting/problem.cpp
     cpp/src/fitting/routes.cpp
+    cpp/src/fitting/shared.cpp
     cpp/src/fitting/side.cpp
     cpp/src/linalg/bisection.cpp
     cpp/src/linalg/cholesky.cpp
@@ -58,6 +59,7 @@ set(CANCOR_SOURCES
     cpp/src/stages/row_space.cpp
     cpp/src/stages/triangular.cpp
     cpp/src/stages/whiten.cpp
+    cpp/src/streaming/chunk.cpp
     cpp/src/streaming/moments.cpp
     cpp/src/streaming/snapshot.cpp
     cpp/src/streaming/summary.cpp)

@@ -9,12 +9,14 @@ static_assert(sizeof(Index) == sizeof(py::ssize_t));
 
 std::optional<Type> type_of(char kind, Index size) {
   const int power = std::countr_zero(static_cast<std::size_t>(size));
-  if (kind == 'f')
+  if (kind == 'f') {
     return power > 3 ? Type::extended
                      : std::array{Type::f16, Type::f16, Type::f32, Type::f64}[power];
+  }
   if (kind == 'i') return std::array{Type::i8, Type::i16, Type::i32, Type::i64}.at(power);
-  if (kind == 'u' || kind == 'b')
+  if (kind == 'u' || kind == 'b') {
     return std::array{Type::u8, Type::u16, Type::u32, Type::u64}.at(power);
+  }
   return std::nullopt;
 }
 
@@ -72,8 +74,9 @@ Records view_records(const py::tuple& fitted) {
   const auto array = py::reinterpret_borrow<py::array>(item(0));
   const Layout layout(item(1).cast<Index>(), item(2).cast<Index>(), item(3).cast<Index>(),
                       item(4).cast<Index>());
-  if (array.shape(array.ndim() - 1) != layout.size)
+  if (array.shape(array.ndim() - 1) != layout.size) {
     throw py::value_error("the records do not match their layout");
+  }
   return {static_cast<const double*>(array.data()), layout,
           first_axes(array.shape(), array.ndim() - 1)};
 }

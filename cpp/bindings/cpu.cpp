@@ -48,11 +48,14 @@ bool has(std::uint32_t flags) {
 /// 0 for the baseline, 1 for x86-64-v3, 2 for x86-64-v4.
 int level() {
   // SSE3, SSSE3, FMA, CX16, SSE4.1, SSE4.2, MOVBE, POPCNT, XSAVE, OSXSAVE, AVX, F16C.
-  if (cpuid(0).eax < 7 || !has<0, 9, 12, 13, 19, 20, 22, 23, 26, 27, 28, 29>(cpuid(1).ecx))
+  if (cpuid(0).eax < 7 || !has<0, 9, 12, 13, 19, 20, 22, 23, 26, 27, 28, 29>(cpuid(1).ecx)) {
     return 0;
+  }
   // BMI1, AVX2, BMI2; LAHF, LZCNT; the XMM and YMM registers.
-  if (!has<3, 5, 8>(cpuid(7).ebx) || !has<0, 5>(cpuid(0x80000001).ecx) || !has<1, 2>(saved_state()))
+  if (!has<3, 5, 8>(cpuid(7).ebx) || !has<0, 5>(cpuid(0x80000001).ecx) ||
+      !has<1, 2>(saved_state())) {
     return 0;
+  }
   // AVX-512 F, DQ, CD, BW, VL; the mask and ZMM registers.
   return has<16, 17, 28, 30, 31>(cpuid(7).ebx) && has<5, 6, 7>(saved_state()) ? 2 : 1;
 }

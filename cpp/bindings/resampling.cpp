@@ -21,8 +21,9 @@ class Job {
         codes_(std::move(codes)),
         split_rows_(std::move(splits)),
         options_(options) {
-    for (const auto& [train, test] : split_rows_)
+    for (const auto& [train, test] : split_rows_) {
       splits_.push_back({span_of(train), span_of(test)});
+    }
     plan_ = {seed,      fold_seed,     {span_of(codes_), label_count}, folds, splits_,
              resamples, tune_penalties};
   }

@@ -185,6 +185,11 @@ def fit(
     return moments.fit(n_components, reg=reg, scale=scale, threads=threads)
 
 
+def require_one_problem(batch_shape: tuple[int, ...]) -> None:
+    if batch_shape:
+        raise ValueError("a Dask collection takes the result of one problem, not a batch")
+
+
 def _as_table(rows: Data) -> Data:
     """A 1-D chunk is a column, even when its length is that of a row."""
     if getattr(rows, "ndim", 2) != 1:
@@ -225,8 +230,7 @@ def score(
     threads: int | None,
 ) -> Floats:
     options(missing=missing, threads=threads)
-    if result.shape:
-        raise ValueError("a Dask collection takes the result of one problem, not a batch")
+    require_one_problem(result.shape)
     live = min(len(result.correlations), int(result.x.rank), int(result.y.rank))
 
     def summarise(x: Data, y: Data, w: Data, given: Data) -> list[Moments]:

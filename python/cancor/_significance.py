@@ -61,7 +61,7 @@ class OverallTests(Report, dict[str, OverallTest]):
 def refusal(result: Result) -> str | None:
     """Say why the tests do not apply, if they do not."""
     x_reg, y_reg, n = (field(result._fitted, name) for name in ("x_reg", "y_reg", "test_samples"))
-    if (x_reg + y_reg + 0 * n == 0).all():
+    if (x_reg + y_reg + 0 * n == 0).all():  # The usual case: no penalty, and n is not NaN.
         return None
     if np.any(x_reg + y_reg > 0):
         return "parametric tests are invalid under ridge (reg > 0); use permutation_test"

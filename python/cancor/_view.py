@@ -184,8 +184,7 @@ class View:
             def of_chunk(chunk: Data, confounds: Data) -> Any:
                 return self._map_rows(chunk, confounds, missing, threads or 1, names, finish)
 
-            if self._fitted[0].ndim > 1:
-                raise ValueError("a Dask collection takes the result of one problem, not a batch")
+            _dask.require_one_problem(self._fitted[0].shape[:-1])
             return _dask.map_rows(of_chunk, data, confounds, names)
         argument = _ARGUMENTS[self._side]
         source = _inputs.read(data, argument, self.names)

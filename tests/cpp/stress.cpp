@@ -96,8 +96,9 @@ void check(unsigned seed, Index n, Index p, Index q, Index count) {
   const Storage y(random, count, n, q);
   const Storage confounds(random, 1, n, 2);
   cancor::Options options{.execution = {.threads = 3}};
-  if (seed % 2 == 0)
+  if (seed % 2 == 0) {
     options.components = 1 + static_cast<Index>(random() % std::min({p, q, Index{3}}));
+  }
   if (3 * (p + q) + 12 > n || seed % 3 == 0) options.x.value = options.y.value = 0.5;
   cancor::Data data{x.first(), y.first()};
   const cancor::Model model = cancor::fit(data, options);

@@ -33,13 +33,15 @@ class Groups {
     }
     for (Index i = 0; i < rows.count; ++i) {
       const Index code = labels.codes[rows.source(i)];
-      if (code < 0 || code >= count_)
+      if (code < 0 || code >= count_) {
         throw Error(message(name, " has a label out of range at row ", rows.source(i)));
+      }
       ++starts_[code + 2];
     }
     std::partial_sum(starts_, starts_ + count_ + 2, starts_);
-    for (Index i = 0; i < rows.count; ++i)
+    for (Index i = 0; i < rows.count; ++i) {
       members_[starts_[labels.codes[rows.source(i)] + 1]++] = i;
+    }
   }
 
   Index count() const { return count_; }

@@ -37,7 +37,9 @@ void convert(const char* from, Index step, Index count, bool byte_swapped, doubl
   if (byte_swapped) {
     for (Index i = 0; i < count; ++i) {
       std::array<char, sizeof(Value)> bytes;
-      std::reverse_copy(from + i * step, from + i * step + sizeof(Value), bytes.begin());
+      constexpr Index size = sizeof(Value);
+      CANCOR_UNROLL
+      for (Index b = 0; b < size; ++b) bytes[b] = from[i * step + size - 1 - b];
       out[i] = read<Value>(bytes.data());
     }
   } else if (step == sizeof(Value)) {  // The same loop, in a form that the compiler vectorises.
@@ -240,8 +242,9 @@ bool project_thin(const Table& table, const Selection& rows, Index first_row, co
   const bool doubles = table.type == Type::f64 && table.col_stride == sizeof(double);
   const bool floats = table.type == Type::f32 && table.col_stride == sizeof(float);
   if (!(doubles || floats) || table.byte_swapped || map.cols < 1 || map.cols > 4 ||
-      table.cols < 6 * map.cols + 2)
+      table.cols < 6 * map.cols + 2) {
     return false;
+  }
   const Scratch scratch;
   kernels[(doubles ? 0 : 4) + map.cols - 1]({table, rows, first_row, 0, scale, shift, {}},
                                             transposed_copy(scratch, map), out);
@@ -267,11 +270,13 @@ Index list_lines(const Table& table, const Selection& rows, Index first_row, Ind
       table.row_stride <= row_bytes + line) {
     add_run(address(table, first_row, 0), count * table.row_stride);
   } else if (in_order && near(table.row_stride)) {
-    for (Index j = 0; j < table.cols; ++j)
+    for (Index j = 0; j < table.cols; ++j) {
       add_run(address(table, first_row, j), count * table.row_stride);
+    }
   } else if (near(table.col_stride)) {
-    for (Index i = 0; i < count; ++i)
+    for (Index i = 0; i < count; ++i) {
       add_run(address(table, rows.source(first_row + i), 0), row_bytes);
+    }
   }
   return listed;
 }

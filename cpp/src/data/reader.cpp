@@ -154,8 +154,9 @@ void Reader::choose_scale() const {
   const auto sizes =
       sum_by_column(scratch, raw, 1, [](Index, const Block& block, const Matrix<double>& sums) {
         for (Index j = 0; j < block.packs; ++j) {
-          for (Index i = 0; i < block.rows; ++i)
+          for (Index i = 0; i < block.rows; ++i) {
             sums.pack_row(0)[j] += abs(block(i, j)) * std::ldexp(1.0, -headroom);
+          }
         }
       });
   if (!std::all_of(sizes.data, sizes.data + table.cols,
@@ -196,8 +197,9 @@ void sum_over_rows(const Matrix<double>& sums, Index rows, double work, RowsTask
   const Index chunks = std::clamp<Index>(static_cast<Index>(wanted), 1, std::max<Index>(blocks, 1));
   const Scratch scratch;
   Matrix<double>* parts = scratch->filled(chunks, sums);
-  for (Index chunk = 1; chunk < chunks; ++chunk)
+  for (Index chunk = 1; chunk < chunks; ++chunk) {
     parts[chunk] = zeros(scratch, sums.rows, sums.cols);
+  }
   parallel_for(chunks, work, [&](Index chunk) {
     for (Index block = blocks * chunk / chunks; block < blocks * (chunk + 1) / chunks; ++block) {
       task(block * block_rows, std::min(block_rows, rows - block * block_rows), parts[chunk]);
@@ -234,9 +236,10 @@ Index SideBySide::operator()(Index first_row, Index count, std::uintptr_t* lines
     if (reader == nullptr) continue;
     const Index start = reader->later_table != 0 ? first_row : first_row + count;
     const Index size = std::min(count, reader->rows.count - start);
-    if (size > 0)
+    if (size > 0) {
       listed += list_lines(reader->table, reader->rows, start, size, reader->later_table,
                            lines + listed, room - listed);
+    }
   }
   return listed;
 }

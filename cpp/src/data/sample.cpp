@@ -22,9 +22,10 @@ void screen(const Table& table, const char* name, const Selection& rows, bool dr
                  const auto marks = matrix(local, std::min(block_rows, rows.count - first), 1);
                  reader.project(first, nothing, marks);
                  for (Index i = 0; i < marks.rows; ++i) {
-                   if (marks(i, 0) != 0)
+                   if (marks(i, 0) != 0) {
                      keep[first + i] =
                          check_row(table, name, rows.source(first + i), !drop_missing);
+                   }
                  }
                });
 }
@@ -90,8 +91,9 @@ Rows select_rows(Arena& arena, const Sample& sample, bool drop_missing) {
   }
   if (!complete) {
     bool* keep = arena.filled(rows.count, true);
-    for (const int side : {0, 1})
+    for (const int side : {0, 1}) {
       screen(sample.sides[side], side_names[side], rows, drop_missing, keep);
+    }
     screen(sample.confounds, "confounds", rows, drop_missing, keep);
     for (Index i = 0; weights != nullptr && i < rows.count; ++i) keep[i] &= weights[i] > 0;
     if (const Index kept = std::count(keep, keep + rows.count, true); kept < rows.count) {

@@ -1,4 +1,3 @@
-// Sides that many problems share: each is factorised once, and they meet in large products.
 #pragma once
 
 #include "fitting/batch.hpp"
@@ -26,11 +25,14 @@ class Bank {
   Matrix<double>* groups = nullptr;
 };
 
-/// Whether factorising the shared side once beats treating each problem alone.
-bool sharing_pays(const Data& data, const Broadcast& shape, const Options& options, bool prepared);
+/// The vectors of `Columns` as the rows of one matrix, and back.
+inline Matrix<double> summary_of(const Columns<double>& columns) {
+  return {columns.gain, 3, columns.size(), columns.std - columns.gain};
+}
 
-/// Solves the batch. `prepared` holds Y's tables, or is null. Doubtful problems go to `batch`.
-void solve_shared(const Data& data, const Broadcast& shape, const Bank* prepared,
-                  const Batch& batch);
+template <class T>
+Columns<T> columns_from(const Matrix<T>& state, const Matrix<T>& summary) {
+  return {state, summary.row(0), summary.row(1), summary.row(2)};
+}
 
 }  // namespace cancor

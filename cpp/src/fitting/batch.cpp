@@ -26,8 +26,9 @@ void Batch::guarded(Index problem, FunctionRef<void(Arena&, double*)> solver) co
 void Batch::solve_one(Index problem) const {
   guarded(problem, [&](Arena& arena, double* record) {
     const Opened opened = open(arena, problem);
-    if (opened.problem == nullptr)
+    if (opened.problem == nullptr) {
       return solve_measured(arena, *opened.measured, options, layout, record);
+    }
     solve(arena, *opened.problem, options, layout, record);
   });
 }
@@ -102,8 +103,9 @@ void Batch::solve_all() const {
   // Lanes speed up the solving alone, so long problems are better spread over threads singly.
   const bool in_groups = options.solver == Solver::automatic && widest <= widest_in_lanes &&
                          2 * count > lanes && reading < 30 * solving;
-  if (!in_groups)
+  if (!in_groups) {
     return parallel_over_problems(count, work, [&](Index problem) { solve_one(problem); });
+  }
   const Index groups = ceil_div(count, lanes);
   const auto per_task = std::clamp<Index>(static_cast<Index>(2e5 / (reading + solving)), 1, 8);
   parallel_for(ceil_div(groups, per_task), work, [&](Index task) {

@@ -9,8 +9,6 @@
 
 namespace cancor {
 
-using BothColumns = std::array<Columns<double>, 2>;
-
 /// Both sides' axes, and the product of X's basis with Y's: all that any penalty needs.
 struct Decomposition {
   std::array<Axes, 2> axes;

@@ -2,7 +2,7 @@
 #include "cancor/fit.hpp"
 
 #include "data/groups.hpp"
-#include "fitting/bank.hpp"
+#include "fitting/shared.hpp"
 #include "runtime/message.hpp"
 #include "runtime/parallel.hpp"
 

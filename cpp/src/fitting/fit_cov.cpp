@@ -39,9 +39,10 @@ void check_joint(const Covariances<double>& sums, double tolerance) {
     const Matrix<double>& within = sums.within[s];
     double* own = gain + starts[s];
     for (Index i = 0; i < within.rows; ++i) {
-      if (within(i, i) < 0)
+      if (within(i, i) < 0) {
         throw Error(message(matrix_names[s], " has a negative variance at row ", i,
                             ", so it is no covariance matrix"));
+      }
       own[i] =
           within(i, i) > 0 ? 1 / sqrt(within(i, i)) : 1e150;  // A constant can covary with nothing.
       for (Index j = 0; j < i; ++j) {
@@ -140,8 +141,9 @@ void fit_cov(const CovarianceData& data, const Options& options, Output& output)
         "solver=\"svd\" and reg=\"auto\" need the rows themselves; use fit, or another solver and "
         "a number for reg");
   }
-  if (data.n_samples < 2)
+  if (data.n_samples < 2) {
     throw Error(message("n_samples is ", data.n_samples, ", but must be at least 2"));
+  }
   const double n = std::isnan(data.n_samples) ? infinity : data.n_samples;
   const Layout layout(p, q, checked_components(options, p, q, n), 0, options.correlations_only);
   Broadcast shape;

@@ -28,8 +28,9 @@ void regress_out(Arena& arena, Reader& reader, const Matrix<double>& basis,
   const auto coefficients = cross_product(scratch, to_basis, effects);
   for (Index j = 0; j < cols; ++j) {
     double error = (arithmetic_noise + state(State::rounding, j)) * sqrt(state(State::square, j));
-    for (Index c = 0; c < coefficients.rows; ++c)
+    for (Index c = 0; c < coefficients.rows; ++c) {
       error += abs(coefficients(c, j)) * confound_noise[c];
+    }
     state(State::leftover, j) = error / sqrt(reader.rows.mass);
     state(State::offset, j) = state(State::drift, j);
   }
@@ -56,8 +57,9 @@ void remove_confounds(Arena& arena, Problem& problem, const Table& table) {
   problem.facts.dimension -= side.rank;
   problem.facts.test_samples -= side.rank;
   if (side.rank == 0) return;
-  for (Reader& values : problem.sides)
+  for (Reader& values : problem.sides) {
     regress_out(arena, values, basis, to_basis, side.columns.noise);
+  }
 }
 
 }  // namespace

@@ -90,8 +90,9 @@ void solve_factor(Arena& arena, const Matrix<double>& factor, const BothColumns&
                   double* record) {
   const auto scaled = scaled_sides(options);
   if (options.solver == Solver::automatic &&
-      solve_triangular(arena, factor, columns, facts, scaled, layout, record))
+      solve_triangular(arena, factor, columns, facts, scaled, layout, record)) {
     return;
+  }
   solve_decomposed(arena, decompose_factor(arena, factor, columns, scaled), facts, layout, record);
 }
 
@@ -156,8 +157,9 @@ void solve_measured(Arena& arena, const Measured& measured, const Options& optio
     const Scratch scratch(arena);
     const std::array sources{&measured};
     if (!solve_by_cholesky<double>(scratch, measured.sums, columns, sources, options, layout,
-                                   record))
+                                   record)) {
       return;
+    }
     if (options.solver == Solver::geneig) refuse(options.solver, has_rows);
   }
   if (has_rows && options.solver != Solver::eigh) {

@@ -22,8 +22,9 @@ std::optional<Factorised> by_cholesky(Arena& arena, const Examined& examined) {
   const auto [side, nulls, doubtful] =
       whiten(arena, examined.products, examined.columns, examined.reg, examined.scaled,
              accurate_limit / examined.facts.error_growth);
-  if (doubtful || (nulls.rows > 0 && !are_noise(reader, examined.columns, nulls)))
+  if (doubtful || (nulls.rows > 0 && !are_noise(reader, examined.columns, nulls))) {
     return std::nullopt;
+  }
   return Factorised{side, scores_under(arena, examined, side.to_weights)};
 }
 

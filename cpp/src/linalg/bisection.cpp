@@ -42,8 +42,9 @@ void bisect(const Tridiagonal<double>& form, double bound, Index first, Index co
     points.fill(0.0);
     auto* point = reinterpret_cast<double*>(points.data());
     for (Index v = 0; v < count; ++v) {
-      for (Index c = 0; c < cuts; ++c)
+      for (Index c = 0; c < cuts; ++c) {
         point[v * cuts + c] = low[v] + width * static_cast<double>(c + 1);
+      }
     }
     const Points counts = count_above(form, points);
     const auto* above = reinterpret_cast<const double*>(counts.data());

@@ -67,8 +67,9 @@ struct Pack {
     CANCOR_UNROLL
     for (Index i = 0; i < lanes; ++i) {
       Real number = 0;
-      if (i < count)
+      if (i < count) {
         std::memcpy(&number, static_cast<const char*>(from) + i * sizeof(Real), sizeof(Real));
+      }
       numbers[i] = number;
     }
     return load(numbers.data());

@@ -68,8 +68,9 @@ void add_products(const RowStream& stream, Index first_row, const Block& block,
         auto* lines = scratch->take<std::uintptr_t>(room);
         lines[0] = reinterpret_cast<std::uintptr_t>(lines);
         Index terms = 0;
-        for (Index pack = 0; pack < std::min(block.packs, band_packs); ++pack)
+        for (Index pack = 0; pack < std::min(block.packs, band_packs); ++pack) {
           terms += Prefetcher::terms_per_row(pack + 1);
+        }
         Prefetcher prefetcher(lines,
                               fetches ? stream.upcoming(first_row, block.rows, lines, room) : 0,
                               terms * block.rows);

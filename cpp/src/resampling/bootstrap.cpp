@@ -87,8 +87,9 @@ class Aligner {
     for (const SideLayout& at : own_.sides) {
       for (const Index field : {at.weights, at.loadings}) {
         for (Index j = 0; j < at.cols; ++j) {
-          for (Index c = 0; c < k; ++c)
+          for (Index c = 0; c < k; ++c) {
             *out++ = signs[c] * record[field + j * own_.components + matches[c]];
+          }
         }
       }
     }
@@ -109,17 +110,20 @@ class Aligner {
 
 Bootstrap bootstrap(const Data& data, const Options& options, const Resampling& plan,
                     const double* fitted, double confidence_level) {
-  if (data.weights.cols > 0)
+  if (data.weights.cols > 0) {
     throw Error("the bootstrap draws rows alike; repeat the rows instead of passing sample_weight");
+  }
   if (plan.resamples < 2) throw Error("n_resamples must be at least 2");
-  if (!(confidence_level > 0 && confidence_level < 1))
+  if (!(confidence_level > 0 && confidence_level < 1)) {
     throw Error("confidence_level must be between 0 and 1, such as 0.95");
+  }
   Call call(options.execution);
   const Scratch scratch;
   const Sample sample = usable_sample(scratch, data, options, "bootstrap");
   const Units units(scratch, sample, plan.groups, "groups");
-  if (units.count < 2)
+  if (units.count < 2) {
     throw Error("groups has one label, so every resample would be the same; it needs at least 2");
+  }
   const Index p = data.x.cols;
   const Index q = data.y.cols;
   const Index k = checked_components(options, p, q, work_of(data.x.rows));
@@ -161,9 +165,10 @@ Bootstrap bootstrap(const Data& data, const Options& options, const Resampling& 
       if (rest.rows.count < 3) return;  // Two rows always correlate perfectly.
       const PairedSums sums =
           score_sample(local, record, own, rest, select_rows(local, rest, false));
-      for (Index c = 0; c < k; ++c)
+      for (Index c = 0; c < k; ++c) {
         out.oob_correlations[(first + i) * k + c] =
             c < aligner.live() ? sums.correlation(matches[c]) : 0;
+      }
     });
 
     constexpr Index share = 32;

@@ -20,8 +20,9 @@ Index* independent_rows(Arena& arena, const Matrix<double>& basis) {
       chosen[c] = i;
     }
     copy(rest.middle_rows(chosen[c], 1), pivot);
-    for (Index i = 0; i < rest.rows; ++i)
+    for (Index i = 0; i < rest.rows; ++i) {
       add_row(rest, i, -dot(rest.row(i), pivot.data, rest.cols) / longest, pivot, 0);
+    }
   }
   return chosen;
 }

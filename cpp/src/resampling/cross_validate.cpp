@@ -30,8 +30,9 @@ CrossValidation cross_validate(const Data& data, const Options& options, const R
   });
   out.pooled = held_out.pooled();
   for (Index c = 0; c < k; ++c) out.correlations.push_back(held_out.overall(c));
-  for (Index i = 0; i < folds.count() * k; ++i)
+  for (Index i = 0; i < folds.count() * k; ++i) {
     out.fold_correlations.push_back(held_out.in_fold(i / k, i % k));
+  }
   return out;
 }
 

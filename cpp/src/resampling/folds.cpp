@@ -44,20 +44,23 @@ Folds::Folds(Arena& arena, const Sample& sample, const Resampling& plan)
     usable_ = arena.filled(all_rows, false);
     for (Index fold = 0; fold < count_; ++fold) {
       const auto& [train, test] = splits_[fold];
-      if (train.size() < 2 || test.empty())
+      if (train.size() < 2 || test.empty()) {
         throw Error(message("cv: fold ", fold, " needs at least 2 training rows and 1 test row"));
+      }
       for (const auto rows : {train, test}) {
         for (const Index row : rows) {
-          if (row < 0 || row >= all_rows)
+          if (row < 0 || row >= all_rows) {
             throw Error(message("cv: fold ", fold, " names row ", row, ", but there are ", all_rows,
                                 " rows"));
+          }
         }
       }
       for (const Index row : train) usable_[row] = true;
       for (const Index row : test) {
-        if (usable_[row])
+        if (usable_[row]) {
           throw Error(message("cv: fold ", fold, " has row ", row,
                               " among both its training and its test rows"));
+        }
       }
       for (const Index row : train) usable_[row] = false;
     }
@@ -132,8 +135,9 @@ Resampling inner_plan(Arena& arena, const Sample& sample, const Resampling& oute
 
 void HeldOut::record(Index fold, Index rows, const PairedSums& sums) {
   sizes_[fold] = rows;
-  for (Index pair = 0; pair < pairs_; ++pair)
+  for (Index pair = 0; pair < pairs_; ++pair) {
     values_[fold * pairs_ + pair] = {sums.correlation(pair), sums.products(pair)};
+  }
 }
 
 bool HeldOut::pooled() const { return std::ranges::min(sizes_) < fewest_rows; }

@@ -23,8 +23,9 @@ void test_all(const Variates& variates, const Shuffler& shuffler, const Matrix<d
                            const Scratch scratch;
                            const Index size = std::min(group, results.rows - task * group);
                            std::array<const Index*, lanes> orders{};
-                           for (Index l = 0; l < size; ++l)
+                           for (Index l = 0; l < size; ++l) {
                              orders[l] = shuffler.order(scratch, task * group + l);
+                           }
                            test_orders(variates, std::span(orders).first(size),
                                        results.middle_rows(task * group, size));
                            call.advance(task == 0 ? size - 1 : size);
@@ -34,8 +35,9 @@ void test_all(const Variates& variates, const Shuffler& shuffler, const Matrix<d
 /// The share of rows, the observed first one among them, whose statistic reaches its.
 double share_reaching(const Matrix<double>& results, Index step) {
   Index reached = 0;  // Rounding must not break a tie, as discrete data have many.
-  for (Index i = 0; i < results.rows; ++i)
+  for (Index i = 0; i < results.rows; ++i) {
     reached += results(i, step) >= results(0, step) * (1 - 1e-9) - 1e-14;
+  }
   return work_of(reached) / work_of(results.rows);
 }
 
@@ -51,8 +53,9 @@ void retest_later_steps(const Variates& variates, const Sample& sample, const Re
   for (const int s : {0, 1}) {
     rest.scores[s] = copied(scratch, variates.scores[s]);
     const auto rows = transposed_copy(scratch, variates.scores[s].left(variates.steps));
-    for (Index j = 0; j < rows.rows; ++j)
+    for (Index j = 0; j < rows.rows; ++j) {
       add_row(pairs, j, inverse_root(dot(rows.row(j), rows.row(j), n)), rows, j);
+    }
   }
   const auto own = matrix(scratch, results.rows, 2);
   for (Index step = 1; step < variates.steps && share_reaching(results, step - 1) <= 0.5; ++step) {
@@ -123,8 +126,9 @@ Matrix<double> test_sample(Arena& arena, const Sample& sample, Index k, double l
 void record_steps(const Matrix<double>& results, Index first, PermutationTest& out) {
   const Index k = std::ssize(out.pvalues);
   const Index steps = results.cols - 1;
-  for (Index i = 1; first == 0 && i < results.rows; ++i)
+  for (Index i = 1; first == 0 && i < results.rows; ++i) {
     out.null_correlations.push_back(results(i, steps));
+  }
   for (Index j = first; j < steps; ++j) {
     out.statistics[j] = results(0, j);
     out.pvalues[j] = max(share_reaching(results, j), j > 0 ? out.pvalues[j - 1] : 0);
@@ -135,9 +139,10 @@ void record_steps(const Matrix<double>& results, Index first, PermutationTest& o
 }  // namespace
 
 PermutationTest permutation_test(const Data& data, const Options& options, const Resampling& plan) {
-  if (data.weights.cols > 0)
+  if (data.weights.cols > 0) {
     throw Error(
         "weighted rows are not exchangeable; repeat the rows instead of passing sample_weight");
+  }
   if (plan.resamples < 1) throw Error("n_resamples must be at least 1");
   Call call(options.execution);
   const Scratch scratch;
@@ -169,8 +174,9 @@ PermutationTest permutation_test(const Data& data, const Options& options, const
                              work_of(blocks.count - 1), options, plan, call),
                  exact, out);
   } catch (Error& error) {
-    if (exact > 0)
+    if (exact > 0) {
       return out;  // Too little varies within blocks for a later step to find anything.
+    }
     error.prefix("within the blocks: ");
     throw;
   }

@@ -55,16 +55,18 @@ Sample with_y(Arena& arena, Sample sample, const Matrix<double>& values,
               const Columns<double>& columns) {
   const auto table = matrix(arena, sample.sides[1].rows, values.cols);
   for (Index i = 0; i < values.rows; ++i) {
-    for (Index j = 0; j < values.cols; ++j)
+    for (Index j = 0; j < values.cols; ++j) {
       table(sample.rows.source(i), j) = columns.gain[j] > 0 ? values(i, j) : 0;
+    }
   }
   sample.sides[1] = table_of(table);
   return sample;
 }
 
 Sample centred_within(Arena& arena, Sample sample, const Units& blocks) {
-  for (Table* table : {&sample.sides.front(), &sample.sides.back(), &sample.confounds})
+  for (Table* table : {&sample.sides.front(), &sample.sides.back(), &sample.confounds}) {
     *table = centred_within(arena, *table, sample.rows, blocks);
+  }
   return sample;
 }
 

@@ -30,8 +30,9 @@ class Shuffler {
     if (!blocks_) random.shuffle(out, count_);
     for (Index b = 0; blocks_ && b < blocks_->count(); ++b) {
       const Selection members = (*blocks_)[b];
-      for (Index i = members.count - 1; i > 0; --i)
+      for (Index i = members.count - 1; i > 0; --i) {
         std::swap(out[members.index[i]], out[members.index[random.below(i + 1)]]);
+      }
     }
     return out;
   }

@@ -53,10 +53,12 @@ void stepwise_statistics(const Matrix<T>& c, Index steps, T* out) {
   const auto place = [&](Index j) { return j < steps ? size - 1 - 2 * j : c.cols - 1 - j; };
   const auto joint = zeros<T>(scratch, size, size);
   for (Index i = 0; i < c.cols; ++i) {
-    for (Index j = 0; j <= i; ++j)
+    for (Index j = 0; j <= i; ++j) {
       joint(place(i), place(j)) = joint(place(j), place(i)) = -square(i, j);
-    for (Index j = 0; j < steps; ++j)
+    }
+    for (Index j = 0; j < steps; ++j) {
       joint(place(i), place(j) - 1) = joint(place(j) - 1, place(i)) = c(j, i);
+    }
   }
   for (Index i = 0; i < size; ++i) joint(i, i) += 1.0;
   const auto upper = cholesky(scratch, joint, 0).upper;
@@ -90,8 +92,9 @@ Variates variates_of(Arena& arena, const std::array<Axes, 2>& axes,
   }
   const auto pairs = leading_pairs(arena, cross_product(arena, out.scores[0], out.scores[1]),
                                    out.steps, work_of(rank), Wanted::vectors);
-  for (const int s : {0, 1})
+  for (const int s : {0, 1}) {
     out.scores[s] = product(arena, out.scores[s], completed(arena, pairs.vectors[s]));
+  }
   return out;
 }
 

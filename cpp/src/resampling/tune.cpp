@@ -29,8 +29,9 @@ std::vector<double> spanning_grid(const Axes& axes) {
         "or use scale=True");
   }
   std::vector<double> grid(size);
-  for (int i = 0; i < size; ++i)
+  for (int i = 0; i < size; ++i) {
     grid[i] = lowest * std::pow(10 * largest / lowest, i / (size - 1.0));
+  }
   return grid;
 }
 
@@ -81,13 +82,15 @@ PairedSums score_fold(Arena& arena, const Sample& train, const Rows& test, const
     const Axes& axes = parts.axes[s];
     readers[s] = standardised(readers[s], axes.columns);
     maps[s] = transposed_copy(arena, product(arena, coordinates[s], to_basis(arena, axes)));
-    if (axes.row_space != nullptr && test.count > 0)
+    if (axes.row_space != nullptr && test.count > 0) {
       row_products[s] = products_with_rows(arena, readers[s], axes);
+    }
   }
   return {arena, test, cells * k, maps[0].rows + maps[1].rows,
           [&](int s, Index first, const Matrix<double>& scores) {
-            if (parts.axes[s].row_space == nullptr)
+            if (parts.axes[s].row_space == nullptr) {
               return readers[s].project(first, maps[s], scores);
+            }
             multiply(scores, row_products[s].middle_rows(first, scores.rows), maps[s]);
           }};
 }

@@ -11,8 +11,9 @@ namespace cancor {
 namespace {
 
 void check_records(const Records& records, int side) {
-  if (records.layout.correlations_only)
+  if (records.layout.correlations_only) {
     throw Error("the records hold correlations only; fit without correlations_only");
+  }
   if (side != 0 && side != 1) throw Error("side must be 0 (X) or 1 (Y)");
 }
 
@@ -102,8 +103,9 @@ void transform_rows(const double* record, const Layout& layout, int side, const 
                     const auto part = values.block(0, j, Rows, std::min(run, first + count - j));
                     const double* weights = record + at.weights + j * k;
                     Index c = 0;
-                    for (; c + 2 * lanes < k; c += 3 * lanes)
+                    for (; c + 2 * lanes < k; c += 3 * lanes) {
                       add_strip<Rows, 3>(part, weights, k, c, out);
+                    }
                     if (c + lanes < k) {
                       add_strip<Rows, 2>(part, weights, k, c, out);
                     } else if (c < k) {
@@ -137,10 +139,12 @@ void transform(const Records& records, int side, const Tables& rows, const Table
     const Matrix<double> scores{all_scores + problem * rows.rows * k, rows.rows, k, k};
     if (table.rows <= (k > 4 ? 16 : 2) && layout.confounds == 0) {
       for (Index i = 0; i < table.rows; ++i) {
-        if (i % 8 == 0)
+        if (i % 8 == 0) {
           few_rows[std::min<Index>(8, table.rows - i) - 1](record, layout, side, table, i, scores);
-        if (!std::isfinite(scores(i, 0)))
+        }
+        if (!std::isfinite(scores(i, 0))) {
           check_row(table, side_names[side], i, !options.drop_missing);
+        }
       }
       return;
     }
@@ -178,8 +182,9 @@ void score(const Records& records, const Data& data, const Options& options, Arr
   const double work =
       work_of(data.x.rows, data.x.cols + data.y.cols + lanes, 2 * round_up(k, lanes) + 30);
   for_each_problem(records, shape, work, [&](Index problem, const double* record) {
-    if (record[layout.ok] == 0)
+    if (record[layout.ok] == 0) {
       return std::fill(out + problem * k, out + (problem + 1) * k, not_a_number);
+    }
     const Scratch scratch;
     const Sample sample = shape.at(data, problem);
     const Rows rows = select_rows(scratch, sample, options.drop_missing);

@@ -73,8 +73,9 @@ PairedSums::PairedSums(Arena& arena, const Rows& rows, Index pairs, Index cols, 
       for (Index row = 0; row < row_count; ++row) sums.pack_row(row)[j] += total[row];
     }
   };
-  for (int side = 0; rows.count > block_rows && side < 2; ++side)
+  for (int side = 0; rows.count > block_rows && side < 2; ++side) {
     source(side, 0, origin_.middle_rows(side, 1));
+  }
   sum_over_rows(sums_, rows.count, work_of(rows.count, cols + lanes, 2 * sums_.stride + 20),
                 add_block);
 }
@@ -90,8 +91,9 @@ double PairedSums::correlation(Index pair) const {
     return square <= mass_ * rounding * rounding ? 0 : square;
   };
   const std::array squares{varying(uu, u), varying(vv, v)};
-  if (squares[0] > 0 && squares[1] > 0)
+  if (squares[0] > 0 && squares[1] > 0) {
     return correlation_from(squares[0], squares[1], centred(uv, u, v));
+  }
   const auto raw = products(pair);
   return raw[0] == 0 && raw[1] == 0 ? 0 : not_a_number;
 }

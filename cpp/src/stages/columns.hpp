@@ -33,6 +33,8 @@ struct Columns {
   T cancellation(Index j) const { return state(State::square, j) * gain[j] * gain[j]; }
 };
 
+using BothColumns = std::array<Columns<double>, 2>;
+
 template <class T>
 Columns<T> describe(Arena& arena, const Matrix<T>& state, const Facts<T>& facts);
 

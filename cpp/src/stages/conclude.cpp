@@ -150,8 +150,9 @@ MaskOf<T> conclude(Arena& arena, const std::array<Side<T>, 2>& sides, const Matr
     doubtful = doubtful &&
                (ranks[0] < static_cast<double>(k.rows) || ranks[1] < static_cast<double>(k.cols));
   }
-  if (count < layout.components)
+  if (count < layout.components) {
     std::fill_n(record, wanted == Wanted::values ? layout.components : layout.size, 0.0);
+  }
   if (wanted == Wanted::values) {
     for (Index c = 0; c < count; ++c) record[layout.correlations + c] = min(pairs.values[c], 1.0);
     return doubtful;
@@ -163,8 +164,9 @@ MaskOf<T> conclude(Arena& arena, const std::array<Side<T>, 2>& sides, const Matr
     const SideLayout& at = layout.sides[s];
     directions[s] = expand(arena, sides[s], pairs.vectors[s], at, layout.components, record);
     write_side_facts(sides[s], at, record);
-    if (penalised)
+    if (penalised) {
       reported *= penalty_of(regs[s], sides[s].scaled, sides[s].columns.std, at.cols).reported;
+    }
   }
 
   const Index strips = ceil_div(count, per_pack<T>);

@@ -18,8 +18,9 @@ Covariances<double> measure(Arena& arena, Reader& x, Reader* y, const Facts<doub
       const Index first = side * start;
       out.states[side] = reader.state;
       out.within[side] = sums.products.block(first, first, reader.table.cols, reader.table.cols);
-      for (Index j = 0; j < reader.table.cols; ++j)
+      for (Index j = 0; j < reader.table.cols; ++j) {
         reader.state(State::square, j) = out.within[side](j, j);
+      }
       reader.record_pass(&sums.totals(column_sums, first), reader.state.row(State::square),
                          &sums.totals(column_bits, first));
       if (reader.settled || reader.sound()) continue;

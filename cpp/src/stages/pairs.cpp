@@ -52,8 +52,9 @@ Pairs<double> by_full_svd(Arena& arena, const Matrix<double>& k, Index count) {
 /// Keeps the large pairs and decomposes K again on the space of the small ones alone.
 Pairs<double> with_small_values_recovered(Arena& arena, const Matrix<double>& k, Pairs<double> all,
                                           Index count, Index rank) {
-  if (all.vectors[1].cols < k.cols)
+  if (all.vectors[1].cols < k.cols) {
     all = through_square(arena, k, k.cols, static_cast<double>(rank), Wanted::vectors);
+  }
   Index head = 0;
   while (head < k.cols && all.values[head] > 2e-3 * all.values[0]) ++head;
   head -= head % lanes;
@@ -64,12 +65,14 @@ Pairs<double> with_small_values_recovered(Arena& arena, const Matrix<double>& k,
   multiply(images, large, cross_product(arena, large, images), {Update::subtract});
   const Svd parts = svd(arena, images);
   const Index last = std::min(count, rank) - 1;
-  if (last >= head && parts.values[last - head] < 1e-7 * all.values[0])
+  if (last >= head && parts.values[last - head] < 1e-7 * all.values[0]) {
     return by_full_svd(arena, k, count);
+  }
   copy(product(arena, small, parts.right), small);
   copy(parts.left, all.vectors[0].block(0, head, k.rows, small.cols));
-  for (Index i = head; i < k.cols; ++i)
+  for (Index i = head; i < k.cols; ++i) {
     all.values[i] = min(all.values[i - 1], parts.values[i - head]);
+  }
   return {all.values, {all.vectors[0].left(count), all.vectors[1].left(count)}, false};
 }
 

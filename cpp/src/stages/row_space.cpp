@@ -17,8 +17,9 @@ Reader in_metric(Arena& arena, const Reader& reader, const Columns<double>& colu
   if (scaled) return standardised(reader, columns);
   const auto penalty = metric(columns, scaled);
   double* gain = zero_vector(arena, columns.size());
-  for (Index j = 0; j < columns.size(); ++j)
+  for (Index j = 0; j < columns.size(); ++j) {
     gain[j] = columns.gain[j] * penalty.ratio(columns.std[j]);
+  }
   return reader.standardised(columns.state, gain);
 }
 
@@ -62,8 +63,9 @@ double noise_level(const Columns<double>& columns, Index rows, bool scaled) {
 Matrix<double> emptied_directions(Arena& arena, const Reader& reader) {
   const Rows& rows = reader.rows;
   const auto out = matrix(arena, 1 + reader.confound_basis.cols, rows.count);
-  for (Index i = 0; i < rows.count; ++i)
+  for (Index i = 0; i < rows.count; ++i) {
     out(0, i) = (rows.roots == nullptr ? 1 : rows.roots[i]) / sqrt(rows.mass);
+  }
   transpose(reader.confound_basis, out.middle_rows(1, out.rows - 1));
   return out;
 }
@@ -120,8 +122,10 @@ std::optional<Side<double>> whiten_rows(Arena& arena, const Matrix<double>& prod
   const auto [upper, inverse] = cholesky(arena, filled, 0);
   const double trace = sum_of_squares(inverse);
   const double noise = noise_level(columns, n, scaled);
-  if (!has_all_pivots(upper) || !(trace * largest < full_rank_limit) || noise * noise * trace >= 1)
+  if (!has_all_pivots(upper) || !(trace * largest < full_rank_limit) ||
+      noise * noise * trace >= 1) {
     return std::nullopt;
+  }
   const double limit = accurate_limit / largest;
   const bool resolved = magnification(inverse, trace, limit) <= limit;
   if (!resolved && !scaled) return std::nullopt;
@@ -137,8 +141,9 @@ std::optional<Side<double>> whiten_rows(Arena& arena, const Matrix<double>& prod
   }
   const auto map = cholesky(arena, penalised, 0).inverse;
   // A penalty can make up for an ill-conditioned G, except in pairs of very small variance.
-  if (!resolved && !(penalty.keep * magnification(map, sum_of_squares(map), limit) <= limit))
+  if (!resolved && !(penalty.keep * magnification(map, sum_of_squares(map), limit) <= limit)) {
     return std::nullopt;
+  }
   const auto scores = penalised;
   multiply(scores, map, upper, {.left = Part::lower, .right = Part::upper});
   const auto to_weights = upper;
@@ -173,8 +178,9 @@ Axes axes_of_rows(Arena& arena, const Matrix<double>& products, const Reader& re
     pairs = {parts.values, parts.right};
   }
   const double noise = noise_level(columns, n, scaled);
-  while (rank > 0 && pairs.values[rank - 1] <= max(noise, arithmetic_noise * pairs.values[0]))
+  while (rank > 0 && pairs.values[rank - 1] <= max(noise, arithmetic_noise * pairs.values[0])) {
     --rank;
+  }
 
   Axes axes{columns, pairs.values, {},     transposed_copy(arena, pairs.vectors.left(rank)),
             {},      scaled,       &reader};

@@ -44,8 +44,9 @@ std::optional<Triangular> whiten_triangular(Arena& arena, const Matrix<double>& 
   double* diagonal = zero_vector(arena, size);
   for (Index j = 0; j < size; ++j) diagonal[j] = dot(map.row(j), map.row(j), size);
   if (!clear_of_noise(columns, diagonal, infinity)) return std::nullopt;
-  if (reg == 0)
+  if (reg == 0) {
     return Triangular{{columns, transposed_copy(arena, map), upper, rank, reg, scaled, true}, map};
+  }
 
   // The penalty is more rows, one for each column.
   const auto penalty = penalty_of(reg, scaled, columns.std, size);

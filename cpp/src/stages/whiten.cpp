@@ -27,8 +27,9 @@ Matrix<T> null_directions(Arena& arena, const Cholesky<T>& factors, const Column
              Factor<T>(&factors.upper(0, j), j, 1, factors.upper.stride), factors.inverse.top(j),
              {Update::subtract});
     const T* direction = nulls.row(next);
-    for (Index k = 0; k < next; ++k)
+    for (Index k = 0; k < next; ++k) {
       add_row(nulls, next, -dot(direction, nulls.row(k), nulls.cols), nulls, k);
+    }
     scale_row(nulls, next,
               select(dependent(j), inverse_root(dot(direction, direction, nulls.cols)), 0.0));
     ++next;
@@ -62,15 +63,17 @@ T pivot_count(const Matrix<T>& upper) {
 
 double magnification(const Matrix<double>& inverse, double trace, double limit) {
   const Index size = inverse.cols;
-  if (size < 32 || trace <= limit || !(trace < limit * sqrt(static_cast<double>(size))))
+  if (size < 32 || trace <= limit || !(trace < limit * sqrt(static_cast<double>(size)))) {
     return trace;
+  }
   // Power iteration from eight starts. It approaches from below, hence the margin of four.
   const Scratch scratch;
   const auto vectors = matrix(scratch, size, 8);
   std::minstd_rand generator;  // NOLINT(bugprone-random-generator-seed): results must repeat.
   for (Index i = 0; i < size; ++i) {
-    for (Index j = 0; j < vectors.cols; ++j)
+    for (Index j = 0; j < vectors.cols; ++j) {
       vectors(i, j) = static_cast<double>(generator()) * 0x1p-30 - 1;
+    }
   }
   const auto images = matrix(scratch, size, vectors.cols);
   const auto squares = matrix(scratch, 2, vectors.cols);

@@ -23,8 +23,9 @@ bool is_consistent(const Moments::Snapshot& snapshot) {
 }
 
 Index checked_p(const Moments::Snapshot& snapshot) {
-  if (!is_consistent(snapshot))
+  if (!is_consistent(snapshot)) {
     throw Error("the stored Moments are damaged: their arrays do not fit together");
+  }
   return snapshot.p;
 }
 

@@ -3,6 +3,7 @@
 #include "fitting/routes.hpp"
 #include "linalg/cholesky.hpp"
 #include "runtime/message.hpp"
+#include "streaming/chunk.hpp"
 
 namespace cancor {
 namespace {
@@ -18,8 +19,9 @@ void rescale(const Portion& portion, const double* factors, bool is_scatter) {
   if (portion.mass == 0) return;
   scale_columns(portion.mean, factors);
   scale_columns(portion.values, factors);
-  for (Index i = 0; is_scatter && i < portion.values.rows; ++i)
+  for (Index i = 0; is_scatter && i < portion.values.rows; ++i) {
     scale_row(portion.values, i, factors[i]);
+  }
 }
 
 Portion rescaled(Arena& arena, const Portion& portion, const double* factors, bool is_scatter) {
@@ -68,64 +70,6 @@ double* to_correlations(Arena& arena, const Matrix<double>& scatter) {
     scatter(j, j) = 1;
   }
   return lengths;
-}
-
-/// A triangular factor of a chunk from its sums of products, for sides that are well-conditioned
-/// but for directions that prove to be null, as with one-hot columns. Its columns have length 1.
-bool factor_from_sums(const Covariances<double>& sums, const BothColumns& columns,
-                      const std::array<Reader, 2>& readers, const Matrix<double>& factor) {
-  const Scratch scratch;
-  std::array<Side<double>, 2> sides;
-  for (const int s : {0, 1}) {
-    const auto [side, nulls, doubtful] = whiten(scratch, sums.within[s], columns[s], 0.0, true,
-                                                accurate_limit / 10 / sums.facts.error_growth);
-    if (doubtful || (nulls.rows > 0 && !are_noise(readers[s], columns[s], nulls))) return false;
-    sides[s] = side;
-  }
-  const auto k = whitened_cross(scratch, sums.between, sides[0].to_weights, Part::full,
-                                sides[1].to_weights, Part::full);
-  const auto rest = zeros(scratch, k.cols, k.cols);
-  for (Index j = 0; j < k.cols; ++j) rest(j, j) = 1;
-  multiply(rest, transposed(k), k, {.update = Update::subtract, .result = Part::upper});
-  if (!has_all_pivots(cholesky(scratch, rest, 0).upper)) return false;
-  const Index start = round_up(k.rows, lanes);
-  fill_zero(factor);
-  copy(sides[0].to_loadings, factor);
-  multiply(factor.block(0, start, k.rows, k.cols), k, sides[1].to_loadings, {.right = Part::upper});
-  multiply(factor.block(start, start, k.cols, k.cols), rest, sides[1].to_loadings,
-           {.left = Part::upper, .right = Part::upper});
-  return true;
-}
-
-/// Rows whose scatter is that of a measured chunk, with each column multiplied by its gain.
-Matrix<double> chunk_as_rows(Arena& arena, const Covariances<double>& sums,
-                             const std::array<Reader, 2>& readers, const double* gains) {
-  const Index start = round_up(readers[0].table.cols, lanes);
-  const Index width = start + readers[1].table.cols;
-  const Index count = readers[0].rows.count;
-  const std::array centred{readers[0].standardised(sums.states[0], gains),
-                           readers[1].standardised(sums.states[1], gains + start)};
-  const SideBySide both(centred[0], &centred[1]);
-  const auto rows = matrix(arena, std::min(count, width), width);
-  if (count < width) {
-    both(0, 0, rows);
-    return rows;
-  }
-  const BothColumns columns = correlate(arena, sums);
-  double* lengths = zero_vector(arena, width);
-  bool faithful = count >= 4 * width;  // It must not lose a column that varies by a few eps.
-  for (const int s : {0, 1}) {
-    for (Index j = 0; j < columns[s].size(); ++j) {
-      if (columns[s].gain[j] > 0)
-        lengths[s * start + j] = gains[s * start + j] / columns[s].gain[j];
-      faithful &= columns[s].gain[j] > 0 || sums.states[s](State::square, j) == 0;
-    }
-  }
-  if (!faithful || !factor_from_sums(sums, columns, readers, rows)) {
-    return triangular_factor(arena, both.stream()).block(0, 0, width, width);
-  }
-  scale_columns(rows, lengths);
-  return rows;
 }
 
 }  // namespace
@@ -191,8 +135,9 @@ bool Moments::Summary::try_scatter(const Portion& portion, double additions, dou
     bound = 1;
     for (const int s : {0, 1}) {
       const auto trial = zeros(scratch, cols[s], cols[s]);
-      if (scatter_.mass > 0)
+      if (scatter_.mass > 0) {
         copy(scatter_.values.block(start(s), start(s), cols[s], cols[s]), trial);
+      }
       add_to(trial, start(s));
       to_correlations(scratch, trial);
       const auto factors = cholesky(scratch, trial, 0);
@@ -230,8 +175,9 @@ Portion Moments::Summary::as_rows(Arena& arena, const Portion& scatter) const {
   for (int attempt = 0; attempt < 40; ++attempt) {
     const Scratch trial(arena);
     copy(correlations, rows);
-    for (Index j = 0; attempt > 0 && j < rows.rows; ++j)
+    for (Index j = 0; attempt > 0 && j < rows.rows; ++j) {
       rows(j, j) += std::ldexp(epsilon, attempt - 1);
+    }
     if (!has_all_pivots(cholesky(trial, rows, 0).upper)) continue;
     scale_columns(rows, lengths);
     return {scatter.mass, scatter.mean, rows};
@@ -271,8 +217,9 @@ void Moments::Summary::add(const Sample& sample, bool drop_missing) {
     rows_dropped_ += static_cast<double>(rows.dropped);
     return;
   }
-  if (rows.unit < 1e-100 || rows.unit > 1e100)
+  if (rows.unit < 1e-100 || rows.unit > 1e100) {
     throw Error("sample_weight for Moments must be between 1e-100 and 1e100; rescale it");
+  }
   std::array readers{Reader(scratch, sample.sides[0], rows, side_names[0]),
                      Reader(scratch, sample.sides[1], rows, side_names[1])};
   for (const Reader& reader : readers) reader.guess_shift();
@@ -286,10 +233,12 @@ void Moments::Summary::add(const Sample& sample, bool drop_missing) {
     const double square = state(State::square, j);
     const double drift = state(State::drift, j);
     const double size = abs(state(State::shift, j) + drift) + sqrt(square / rows.mass);
-    if (size > 0)
+    if (size > 0) {
       needed[j] = std::min(std::ilogb(size) - std::ilogb(state(State::scale, j)) + 1, 1022);
-    if (square > 0)
+    }
+    if (square > 0) {
       cancellation = max(cancellation, square / max(square - rows.mass * drift * drift, 0.0));
+    }
   });
   raise_exponents(needed);
 
@@ -336,8 +285,9 @@ void Moments::Summary::add(const Summary& other) {
   raise_exponents(other.exponents_);
   const Scratch scratch;
   double* factors = zero_vector(scratch, width());
-  for (Index j = 0; j < width(); ++j)
+  for (Index j = 0; j < width(); ++j) {
     factors[j] = power_of_two(other.exponents_[j] - exponents_[j]);
+  }
   const Portion scatter = rescaled(scratch, other.scatter_, factors, true);
   // Everything that can fail comes before the first change.
   Portion factor = extended(scratch, factor_, rescaled(scratch, other.factor_, factors, false));
@@ -375,8 +325,9 @@ void Moments::Summary::solve(const Options& options, const Layout& layout, doubl
     const Measured measured{sums, nullptr};
     const std::array sources{&measured};
     if (!solve_by_cholesky<double>(attempt, sums, correlate<double>(attempt, sums), sources,
-                                   options, layout, record))
+                                   options, layout, record)) {
       return;
+    }
   }
 
   const Portion all = extended(scratch, factor_, as_rows(scratch, scatter_));
@@ -385,8 +336,9 @@ void Moments::Summary::solve(const Options& options, const Layout& layout, doubl
   column_dots(factor, factor, state.row(State::square));
   const std::array columns{describe(scratch, states[0], facts),
                            describe(scratch, states[1], facts)};
-  for (const int s : {0, 1})
+  for (const int s : {0, 1}) {
     scale_columns(factor.block(0, start(s), width(), cols[s]), columns[s].gain);
+  }
   solve_factor(scratch, factor, columns, facts, options, layout, record);
 }
 

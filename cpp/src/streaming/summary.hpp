@@ -36,8 +36,9 @@ class Moments::Summary {
   /// Calls visit(column among the p + q, its place in the padded layout).
   template <class Visitor>
   void for_each_column(const Visitor& visit) const {
-    for (Index j = 0; j < cols[0] + cols[1]; ++j)
+    for (Index j = 0; j < cols[0] + cols[1]; ++j) {
       visit(j, j < cols[0] ? j : j - cols[0] + start(1));
+    }
   }
 
   void raise_exponents(const double* needed);

@@ -1,0 +1,239 @@
+#include "fitting/shared.hpp"
+
+#include <numeric>
+
+#include "runtime/parallel.hpp"
+#include "stages/conclude.hpp"
+
+namespace cancor {
+namespace {
+
+Index table_count(const Tables& tables) {
+  return std::accumulate(tables.batch_shape.begin(), tables.batch_shape.end(), Index{1},
+                         std::multiplies<>());
+}
+
+/// One problem: an entry of X's bank, one of Y's, and the product of their scores.
+struct Meeting {
+  Index problem;
+  std::array<const Bank::Entry*, 2> entries;
+  Matrix<double> k;  // Unpadded.
+};
+
+void solve_alone(const Meeting& meeting, const Facts<double>& facts, const Batch& batch) {
+  const Scratch scratch;
+  const Layout& layout = batch.layout;
+  double* out = batch.records + meeting.problem * layout.stride;
+  double* record = layout.correlations_only ? scratch->take<double>(layout.size) : out;
+  const std::array sides{meeting.entries[0]->side, meeting.entries[1]->side};
+  const auto k = matrix(scratch, meeting.k.rows, meeting.k.cols);
+  copy_exactly(meeting.k, k);
+  if (!solvable<double>({sides[0].rank, sides[1].rank}, {sides[0].reg, sides[1].reg},
+                        facts.dimension) ||
+      conclude<double>(scratch, sides, k, facts, layout, record)) {
+    return batch.solve_one(meeting.problem);
+  }
+  if (layout.correlations_only) std::copy_n(record, layout.stride, out);
+}
+
+void solve_in_lanes(std::span<const Meeting> meetings, const Facts<double>& facts,
+                    const Batch& batch) {
+  const Scratch scratch;
+  const Layout& layout = batch.layout;
+  const auto in_lane = [&](Index l) -> const Meeting& {
+    return meetings[std::min(l, std::ssize(meetings) - 1)];
+  };
+  std::array<Side<Pack>, 2> sides;
+  const auto side_in = [&](int s, Index l) -> const Side<double>& {
+    return in_lane(l).entries[s]->side;
+  };
+  for (const int s : {0, 1}) {
+    const auto each = [&](double Side<double>::* field) {
+      std::array<double, lanes> values;
+      for (Index l = 0; l < lanes; ++l) values[l] = side_in(s, l).*field;
+      return Pack::load(values.data());
+    };
+    sides[s].rank = each(&Side<double>::rank);
+    sides[s].reg = each(&Side<double>::reg);
+    sides[s].limit = each(&Side<double>::limit);
+    sides[s].scaled = side_in(s, 0).scaled;
+  }
+  for (const int s : {0, 1}) {
+    if (layout.correlations_only && !any(sides[0].reg + sides[1].reg > 0.0)) break;
+    sides[s].columns = columns_from(
+        gather_each(scratch, [&](Index l) { return side_in(s, l).columns.state; }),
+        gather_each(scratch, [&](Index l) { return summary_of(side_in(s, l).columns); }));
+    sides[s].to_weights = gather_each(scratch, [&](Index l) { return side_in(s, l).to_weights; });
+    sides[s].to_loadings = gather_each(scratch, [&](Index l) { return side_in(s, l).to_loadings; });
+  }
+  Pack* record = scratch->take<Pack>(layout.size);
+  const Mask doubtful = conclude<Pack>(
+      scratch, sides, gather_each(scratch, [&](Index l) { return in_lane(l).k; }),
+      gather_facts(scratch, [&](Index) -> const Facts<double>& { return facts; }), layout, record);
+  std::array<double*, lanes> targets{};
+  for (Index l = 0; l < std::ssize(meetings); ++l) {
+    targets[l] = batch.records + meetings[l].problem * layout.stride;
+  }
+  scatter(record, layout.stride, targets);
+  for (Index l = 0; l < std::ssize(meetings); ++l) {
+    if (lane(doubtful, l)) solve_alone(meetings[l], facts, batch);
+  }
+}
+
+/// The batch as a grid. One side streams past the other, which is held in a bank; `across` runs
+/// over the axes along which only the bank varies.
+class Grid {
+ public:
+  Grid(const Broadcast& shape, const Tables& streamed)
+      : shape_(shape.shape()), streamed_(streamed.batch_shape) {}
+
+  /// The part of a problem's flat index that comes from the streamed table, or else from `across`.
+  Index offset(Index index, bool of_streamed) const {
+    Index total = 0;
+    Index step = 1;
+    for (std::size_t back = 1; back <= shape_.size(); ++back) {
+      const Index size = shape_[shape_.size() - back];
+      if ((back <= streamed_.size() && streamed_[streamed_.size() - back] > 1) == of_streamed) {
+        total += index % size * step;
+        index /= size;
+      }
+      step *= size;
+    }
+    return total;
+  }
+
+ private:
+  std::span<const Index> shape_;
+  std::span<const Index> streamed_;
+};
+
+/// Meets `count` streamed tables with a run of problems whose banked tables are in one group.
+struct Crossing {
+  const Bank& streamed;
+  const Bank& banked;
+  int banked_side;
+  const Batch& batch;
+
+  void solve(std::span<const Index> bases, std::span<const Index> offsets,
+             const Index* tables) const {
+    const auto [lowest, highest] = std::minmax_element(tables, tables + offsets.size());
+    const Matrix<double>& right = banked.groups[*lowest / banked.group_size];
+    const auto column_of = [&](Index table) { return table % banked.group_size * banked.width; };
+    const Index start = column_of(*lowest) / lanes * lanes;
+    const Scratch scratch;
+    auto products = cross_product(
+        scratch, streamed.groups[0],
+        right.block(0, start, right.rows, column_of(*highest) + banked.width - start));
+    if (banked_side == 0) products = transposed_copy(scratch, products);
+
+    Meeting* meetings = scratch->take<Meeting>(std::ssize(bases) * std::ssize(offsets));
+    Index count = 0;
+    bool in_groups = std::max(streamed.width, banked.width) <= widest_in_lanes;
+    for (Index i = 0; i < std::ssize(bases); ++i) {
+      for (Index j = 0; j < std::ssize(offsets); ++j) {
+        Meeting meeting{
+            bases[i] + offsets[j], {&streamed.entries[i], &banked.entries[tables[j]]}, {}};
+        if (!meeting.entries[0]->usable || !meeting.entries[1]->usable) {
+          batch.solve_one(meeting.problem);
+          continue;
+        }
+        in_groups &= meeting.entries[0]->side.row_space == nullptr &&
+                     meeting.entries[1]->side.row_space == nullptr;
+        const Index own = i * streamed.width;
+        const Index other = column_of(tables[j]) - start;
+        meeting.k = banked_side == 1 ? products.block(own, other, streamed.width, banked.width)
+                                     : products.block(other, own, banked.width, streamed.width);
+        if (banked_side == 0) std::swap(meeting.entries[0], meeting.entries[1]);
+        meetings[count++] = meeting;
+      }
+    }
+    const Facts<double> facts = facts_of(streamed.entries[0].reader.rows);
+    for (Index first = 0, size = 0; first < count; first += size) {
+      size = in_groups && count - first > 1 ? std::min(lanes, count - first) : 1;
+      if (size == 1) {
+        solve_alone(meetings[first], facts, batch);
+      } else {
+        solve_in_lanes({meetings + first, static_cast<std::size_t>(size)}, facts, batch);
+      }
+    }
+  }
+};
+
+}  // namespace
+
+bool sharing_pays(const Data& data, const Broadcast& shape, const Options& options, bool prepared) {
+  if (data.weights.cols > 0 || data.confounds.cols > 0 || options.drop_missing ||
+      options.solver != Solver::automatic || shape.count() < (prepared ? 1 : 2)) {
+    return false;
+  }
+  // Operations for each row: a side costs its Gram matrix, and as much again to become scores.
+  double alone = 0;
+  double shared = 0;
+  double held = 0;
+  for (const Tables* tables : {&data.x, &data.y}) {
+    const double share = work_of(table_count(*tables)) / work_of(shape.count());
+    const double width = work_of(std::min(tables->cols, tables->rows) + lanes / 2);
+    const double cost = work_of(tables->cols + lanes / 2, width + 20);
+    alone += cost;
+    if (prepared && tables == &data.y) continue;
+    shared += share * (3 * cost + 1e5 / work_of(tables->rows));
+    held += work_of(tables->rows, width);
+  }
+  return shared < alone && held < 2e7;  // Scores are a copy of the data, which long tables avoid.
+}
+
+void solve_shared(const Data& data, const Broadcast& shape, const Bank* prepared,
+                  const Batch& batch) {
+  const int banked_side = prepared != nullptr || table_count(data.y) <= table_count(data.x) ? 1 : 0;
+  const Tables& banked = banked_side == 1 ? data.y : data.x;
+  const Tables& streamed = banked_side == 1 ? data.x : data.y;
+  const Scratch scratch;
+  const Bank bank = prepared != nullptr ? *prepared
+                                        : Bank(scratch, banked, 0, table_count(banked),
+                                               ridge_of(batch.options, banked_side));
+
+  const Grid grid(shape, streamed);
+  const Index streamed_count = table_count(streamed);
+  const Index across = shape.count() / streamed_count;
+  // Streamed tables can go together only if each meets the whole bank.
+  const Index most = across == table_count(banked)
+                         ? Bank::group_size_for(std::min(streamed.cols, streamed.rows))
+                         : 1;
+  const Index tiles = ceil_div(streamed_count, most);
+  const double work =
+      work_of(across, 2 * banked.rows + 60 * bank.width, bank.width, streamed.cols + lanes);
+  const auto solve_tile = [&](Index tile) {
+    const Scratch local;
+    const Index first = streamed_count * tile / tiles;
+    const Index count = streamed_count * (tile + 1) / tiles - first;
+    const Bank own(local, streamed, first, count, ridge_of(batch.options, 1 - banked_side));
+    std::array<Index, lanes> bases;
+    for (Index i = 0; i < count; ++i) bases[i] = grid.offset(first + i, true);
+    Index* offsets = local->take<Index>(across);
+    Index* tables = local->take<Index>(across);
+    Index* run_starts = local->take<Index>(across + 1);
+    Index runs = 0;
+    for (Index j = 0; j < across; ++j) {
+      offsets[j] = grid.offset(j, false);
+      tables[j] = shape.index_into(banked.batch_shape, bases[0] + offsets[j]);
+      if (j == 0 || tables[j] / bank.group_size != tables[j - 1] / bank.group_size) {
+        run_starts[runs++] = j;
+      }
+    }
+    run_starts[runs] = across;
+    const Crossing crossing{own, bank, banked_side, batch};
+    parallel_over_problems(runs, work_of(work, count), [&](Index run) {
+      const Index start = run_starts[run];
+      crossing.solve({bases.data(), static_cast<std::size_t>(count)},
+                     {offsets + start, static_cast<std::size_t>(run_starts[run + 1] - start)},
+                     tables + start);
+    });
+  };
+  parallel_over_problems(
+      tiles,
+      work_of(work + work_of(streamed.rows, streamed.cols, 3 * streamed.cols + 100),
+              streamed_count),
+      solve_tile);
+}
+
+}  // namespace cancor
