@@ -10,7 +10,7 @@ if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES AND PROJECT_IS_TOP_LEV
   set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
 endif()
 
-option(CANCOR_PYTHON "Build the Python modules instead of the C++ library" ${SKBUILD})
+option(CANCOR_PYTHON "Build the Python modules instead of the C++ library" OFF)
 option(CANCOR_WERROR "Treat compiler warnings as errors" OFF)
 set(CANCOR_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
 

@@ -216,9 +216,8 @@ def check(seed):
     edges = np.concatenate(
         [[np.inf], values, [0 if regs.any() or ranks[0] != ranks[1] else -values[-1]]]
     )
-    gaps = np.minimum(-np.diff(edges)[:-1], -np.diff(edges)[1:])[:k] / max(
-        values[0], 1e-3 * (not regs.any())
-    )
+    size = max(values[0], 1e-12 if regs.any() else 1e-3)
+    gaps = np.minimum(-np.diff(edges)[:-1], -np.diff(edges)[1:])[:k] / size
     slack = bound / np.clip(gaps, 1e-16, 1)
 
     def close(name, got, wanted, tolerance):
@@ -228,9 +227,7 @@ def check(seed):
     close("correlations", correlations, expected.correlations, slack if regs.any() else bound)
     if case.entry == "correlations":
         return "right"
-    close(
-        "penalized", result.penalized_correlations, values, bound * (values[0] if regs.any() else 1)
-    )
+    close("penalized", result.penalized_correlations, values, bound * (size if regs.any() else 1))
     assert [result.x.rank, result.y.rank] == list(ranks), "the ranks differ"
     assert result.n_samples == len(rows)
     weights = [
@@ -249,8 +246,8 @@ def check(seed):
     ):
         for name in ("loadings", "cross_loadings"):
             close(name, getattr(view, name)[:, :k] * signs, getattr(wanted, name), 100 * slack)
-        size = np.abs(wanted.weights[:, :k]).max(0)
-        close("weights", own[:, :k] * signs, wanted.weights, 100 * slack * size * kappa)
+        largest = np.abs(wanted.weights[:, :k]).max(0)
+        close("weights", own[:, :k] * signs, wanted.weights, 100 * slack * largest * kappa)
     leading = np.take_along_axis(result.x.loadings, np.abs(result.x.loadings).argmax(0)[None], 0)
     assert (leading >= 0).all(), "the sign rule is broken"
     return "right"
