@@ -103,11 +103,10 @@ def bank():
 
 def ill_conditioned():
     x, y = simulate(100_000, 32, 32, kappa=1e6)
-    accurate = {name: entry for name, entry in packages(x, y, 32).items() if name != "cca-zoo"}
     return {
         "cancor": ours(lambda: cancor.fit(x, y).correlations),
         "NumPy": Contestant(partial(rivals.by_qr, x, y)),
-    } | accurate
+    } | packages(x, y, 32)
 
 
 def standardised(*sides):

@@ -14,7 +14,7 @@ def case(request):
 def test_speed(benchmark, case, name):
     title, contestants = case
     if name not in contestants:
-        pytest.skip("it does not do this job")
+        pytest.skip("it is not in this case")
     check(contestants, name)
     share = contestants[name].share
     benchmark.group = title
