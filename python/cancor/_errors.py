@@ -1,6 +1,7 @@
 """Errors, and the naming of the places that the core reports by number."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from importlib import import_module
 from types import ModuleType
 from typing import NamedTuple
@@ -31,7 +32,7 @@ def from_core(
     return error
 
 
-def name_place(error: ValueError, names: Mapping[str, Names], groups: Array | None = None) -> None:
+def _name_place(error: ValueError, names: Mapping[str, Names], groups: Array | None) -> None:
     """Rewrite a message with column names and the group's label."""
     place: Place | None = vars(error).get("place")
     if place is None:
@@ -48,6 +49,16 @@ def name_place(error: ValueError, names: Mapping[str, Names], groups: Array | No
         if before:
             message = f"{before}row {place.row}, column {column!r}{after}"
     error.args = (message,)
+
+
+@contextmanager
+def named_places(names: Mapping[str, Names], groups: Array | None = None) -> Iterator[None]:
+    """Put column names, and the group's label, into any error that the core raises."""
+    try:
+        yield
+    except ValueError as error:
+        _name_place(error, names, groups)
+        raise
 
 
 def import_extra(module: str, extra: str) -> ModuleType:

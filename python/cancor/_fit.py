@@ -6,7 +6,7 @@ import numpy as np
 from numpy import ndarray
 
 from cancor import _inputs
-from cancor._errors import name_place
+from cancor._errors import named_places
 from cancor._native import core
 from cancor._options import cached_options, is_tuned, options, whole_number
 from cancor._prepared import Prepared
@@ -62,14 +62,11 @@ def _fit_anything(
         reg = tuned_penalties(inputs, scale, missing, threads)
     chosen = options(n_components, reg, scale, solver, missing, on_error, threads, only)
     tables = inputs.tables
-    try:
+    with named_places(inputs.names):
         if prepared:
             fitted = prepared._core.fit(tables[0], tables[2], tables[3], chosen)
         else:
             fitted = core.fit(*tables, chosen)
-    except ValueError as error:
-        name_place(error, inputs.names)
-        raise
     return fitted, inputs.names
 
 
@@ -183,11 +180,8 @@ def fit_groups(
     chosen = options(n_components, reg, scale, solver, missing, on_error, threads)
     inputs = _inputs.read_all(X, Y, sample_weight, confounds)
     labels, codes = _inputs.read_labels(groups, "groups", inputs)
-    try:
+    with named_places(inputs.names, labels):
         fitted = core.fit_groups(*inputs.tables, codes, len(labels), chosen)
-    except ValueError as error:
-        name_place(error, inputs.names, labels)
-        raise
     return Result(fitted, inputs.names, frozen(labels))
 
 

@@ -5,7 +5,7 @@ from os import PathLike
 from typing import Any, Self
 
 from cancor import _inputs, _storage
-from cancor._errors import name_place
+from cancor._errors import named_places
 from cancor._native import core
 from cancor._options import options
 from cancor._result import Result
@@ -52,11 +52,8 @@ class Moments:
         chosen = options(missing=missing, threads=threads)
         with self._lock:
             inputs = _inputs.read_all(X, Y, sample_weight, None, self._names)
-            try:
+            with named_places(inputs.names):
                 self._core.update(*inputs.tables[:3], chosen)
-            except ValueError as error:
-                name_place(error, inputs.names)
-                raise
             self._names = {side: self._names.get(side) or inputs.names[side] for side in "XY"}
         return self
 

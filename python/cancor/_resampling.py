@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from cancor import _inputs
-from cancor._errors import name_place
+from cancor._errors import named_places
 from cancor._native import core
 from cancor._options import options, whole_number
 from cancor._result import Result
@@ -115,12 +115,10 @@ def running(
     try:
         if progress:
             report(0)
-        yield report if progress or (progress is None and watched) else None
+        with named_places(inputs.names):
+            yield report if progress or (progress is None and watched) else None
         if bar is not None:
             report(bar.total)
-    except ValueError as error:
-        name_place(error, inputs.names)
-        raise
     finally:
         if bar is not None:
             bar.close()
@@ -135,5 +133,5 @@ def fit_all_rows(
     threads: int | None,
 ) -> Result:
     chosen = options(n_components, reg, scale, missing=missing, threads=threads)
-    with running(inputs, False, "", 0):
+    with named_places(inputs.names):
         return Result(core.fit(*inputs.tables, chosen), inputs.names)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from cancor import _inputs, _storage
-from cancor._errors import name_place
+from cancor._errors import named_places
 from cancor._native import core
 from cancor._options import options
 from cancor._records import LARGE, counts, field, from_fields, to_fields
@@ -145,13 +145,10 @@ class Result:
 
             return _dask.score(self, X, Y, sample_weight, confounds, missing, threads)
         inputs = _inputs.read_all(X, Y, sample_weight, confounds, self._names)
-        try:
+        with named_places(inputs.names):
             return core.score(
                 self._fitted, *inputs.tables, options(missing=missing, threads=threads)
             )
-        except ValueError as error:
-            name_place(error, inputs.names)
-            raise
 
     def predict(
         self,

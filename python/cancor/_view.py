@@ -6,7 +6,7 @@ from typing import Any, Literal
 import numpy as np
 
 from cancor import _inputs
-from cancor._errors import name_place
+from cancor._errors import named_places
 from cancor._native import core
 from cancor._options import choice, options
 from cancor._records import counts, field
@@ -190,13 +190,10 @@ class View:
         source = _inputs.read(data, argument, self.names)
         given = self._read_confounds(confounds, argument, source)
         settings = options(missing="drop" if keep_going else "raise", threads=threads)
-        try:
+        with named_places(self._names):
             out = core.transform(
                 self._fitted, self._side, source.values, given and given.values, settings
             )
-        except ValueError as error:
-            name_place(error, self._names)
-            raise
         if finish is not None:
             out = finish(out, given, source.values.shape == (self._fitted[1 + self._side],))
         return self._shaped_like(source, out, names)

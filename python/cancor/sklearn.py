@@ -35,6 +35,18 @@ def _can_stream(estimator: "CanonicalCorrelation") -> bool:
         return True  # The call itself then says what is wrong.
 
 
+def _richer(values: Data, checked: Array, name: str) -> Data:
+    """Return a frame or masked array as it is, since the checked array has lost what it knows."""
+    keep = _inputs.as_frame(values, name) is not None or np.ma.isMaskedArray(values)
+    return values if keep else checked
+
+
+def _checked_y(y: Data) -> Data:
+    if y is None:
+        raise ValueError("CanonicalCorrelation requires y to be passed, but the target y is None")
+    return _richer(y, check_array(y, ensure_2d=False, ensure_all_finite=False, input_name="y"), "y")
+
+
 class CanonicalCorrelation(TransformerMixin, BaseEstimator):  # type: ignore[misc]
     """Canonical correlation analysis as a supervised transformer of X.
 
@@ -72,25 +84,12 @@ class CanonicalCorrelation(TransformerMixin, BaseEstimator):  # type: ignore[mis
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_results")
 
-    def _checked(self, values: Data, name: str, **keywords: Any) -> Data:
-        """Apply scikit-learn's checks, but hand on a frame as it is, with its names and types."""
-        reset = keywords.pop("reset", None)
-        if name == "X":
-            array = validate_data(self, values, reset=reset, ensure_all_finite=False, **keywords)
-        elif values is None:
-            raise ValueError(
-                "CanonicalCorrelation requires y to be passed, but the target y is None"
-            )
-        else:
-            array = check_array(
-                values, ensure_2d=False, ensure_all_finite=False, input_name=name, **keywords
-            )
-        keep = _inputs.as_frame(values, name) is not None or np.ma.isMaskedArray(values)
-        return values if keep else array
+    def _checked_x(self, X: Data, reset: bool = False) -> Data:
+        return _richer(X, validate_data(self, X, reset=reset, ensure_all_finite=False), "X")
 
     def _start(self, X: Data, y: Data) -> tuple[Data, Data]:
         self.__dict__.pop("_results", None)
-        X, y = self._checked(X, "X", reset=True), self._checked(y, "y")
+        X, y = self._checked_x(X, reset=True), _checked_y(y)
         self._flat_target = np.ndim(y) == 1
         return X, y
 
@@ -115,7 +114,7 @@ class CanonicalCorrelation(TransformerMixin, BaseEstimator):  # type: ignore[mis
         """Add rows to those fitted so far. The model is solved when it is next used."""
         options(self.n_components, self.reg, self.scale)  # Reject bad ones now, not at first use.
         if self.__sklearn_is_fitted__():
-            X, y = self._checked(X, "X", reset=False), self._checked(y, "y")
+            X, y = self._checked_x(X), _checked_y(y)
         else:
             X, y = self._start(X, y)
             self._moments = Moments()
@@ -146,7 +145,7 @@ class CanonicalCorrelation(TransformerMixin, BaseEstimator):  # type: ignore[mis
 
     def _values(self, X: Data) -> Array:
         check_is_fitted(self)
-        return _inputs.read(self._checked(X, "X", reset=False), "X", self.result_.x.names).values
+        return _inputs.read(self._checked_x(X), "X", self.result_.x.names).values
 
     def transform(self, X: Data) -> Any:
         """Return the scores of X. Those of y are ``result_.y.transform(y)``."""
@@ -167,7 +166,7 @@ class CanonicalCorrelation(TransformerMixin, BaseEstimator):  # type: ignore[mis
     def score(self, X: Data, y: Data, sample_weight: Data = None) -> float:
         """Return the mean correlation of the paired scores."""
         check_is_fitted(self)
-        X, y = self._checked(X, "X", reset=False), self._checked(y, "y")
+        X, y = self._checked_x(X), _checked_y(y)
         return float(self.result_.score(X, y, sample_weight=sample_weight).mean())
 
     def get_feature_names_out(self, input_features: Any = None) -> Array:
