@@ -45,6 +45,7 @@ set(CANCOR_SOURCES
     cpp/src/resampling/permutation.cpp
     cpp/src/resampling/shuffling.cpp
     cpp/src/resampling/stepwise.cpp
+    cpp/src/resampling/training.cpp
     cpp/src/resampling/tune.cpp
     cpp/src/runtime/arena.cpp
     cpp/src/runtime/config.cpp

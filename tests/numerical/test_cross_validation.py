@@ -158,3 +158,80 @@ def test_a_default_grid_beyond_float64_is_refused():
     x, y = linked(40, 3, 2)
     with pytest.raises(ValueError, match="scale=True"):
         cancor.tune(x * 1e170, y, scale=False)
+
+
+def awkward(kind, n):
+    """Rows on which a fold's sums cannot simply be the total less its test rows'."""
+    x, y = linked(n, 5, 3)
+    per_row = extras(n) if "confound" in kind else {}
+    level = np.arange(n) % 3
+    match kind:
+        case "wild row":
+            x[7] *= 1e6
+        case "one case":
+            x[:, 0] = np.arange(n) == 7
+        case "one-hot" | "one-hot, confounds":
+            x = np.c_[x, np.eye(3)[level], np.full(n, 0.1)]
+        case "dependent but for a row":
+            x = np.c_[x, x[:, 0] + (np.arange(n) == 7)]
+        case "extreme scales":
+            x, y = x * 1e170, y * 1e-170
+        case "ill-conditioned" | "ill-conditioned, confounds":
+            x, y = ill_conditioned(1e5, n)
+        case "heavy row":
+            per_row = {"sample_weight": np.where(np.arange(n) == 7, 1e12, 0.5 + level)}
+        case "confound of one row":
+            per_row["confounds"][:, 0] = np.arange(n) == 7
+        case "wild confound":
+            per_row["confounds"][7] *= 300
+        case "strong, dependent confounds":
+            x = x + 1e4 * per_row["confounds"][:, :1]
+            per_row["confounds"] = np.c_[per_row["confounds"], np.eye(3)[level]]
+    return x, y, per_row
+
+
+@pytest.mark.parametrize(
+    "kind",
+    [
+        "plain", "confounds", "wild row", "one case", "one-hot", "one-hot, confounds",
+        "dependent but for a row", "extreme scales", "ill-conditioned", "heavy row",
+        "ill-conditioned, confounds", "confound of one row", "wild confound",
+        "strong, dependent confounds",
+    ],
+)  # fmt: skip
+@pytest.mark.parametrize(("n", "count"), [(60, 4), (400, 2), (400, 5), (280, 40), (2000, 40)])
+def test_folds_from_subtracted_sums_equal_refits(kind, n, count):
+    x, y, per_row = awkward(kind, n)
+    folds = folds_of(n, count)
+    for reg in (0.0, "auto", 0.3):
+        expected = refitted(x, y, 2, folds, per_row, reg=reg)
+        result = cancor.cross_validate(x, y, 2, reg=reg, cv=folds, **per_row)
+        assert_allclose(result.fold_correlations, expected, 0, 1e-7)
+    scores = cancor.tune(x, y, 2, grid=[0.3], cv=folds, **per_row).scores
+    assert_allclose(scores[0, 0], expected.mean(), 0, 1e-7)
+
+
+@pytest.mark.parametrize(
+    "folds",
+    [
+        [(np.arange(end), np.arange(end, end + 20)) for end in (40, 100, 160)],
+        [(np.r_[0:150, 3, 3], np.arange(150, 200)), (np.arange(199, 49, -1), np.arange(20))],
+        folds_of(200) + folds_of(200, 3),
+    ],
+    ids=["growing", "repeated and reversed rows", "repeated folds"],
+)
+def test_folds_that_do_not_partition_the_rows(folds):
+    x, y = linked(200, 4, 3)
+    result = cancor.cross_validate(x, y, cv=folds, **extras(200))
+    assert_allclose(result.fold_correlations, refitted(x, y, 3, folds, extras(200)), 0, 1e-10)
+
+
+def test_tune_without_a_penalty_equals_a_refit_whatever_the_units():
+    x, y = linked(60, 4, 3)
+    broken = np.arange(60) % 4 == 0  # The dependence holds in one fold's training rows alone.
+    x, y = np.c_[x, 50 * (x[:, 0] + broken * x[:, 1] ** 2)], np.c_[y, 9 * y[:, 0] * (1 + broken)]
+    grid, folds = [0.5, 0], folds_of(60)
+    expected = [
+        [refitted(x, y, 1, folds, reg=(a, b), scale=False).mean() for b in grid] for a in grid
+    ]
+    assert_allclose(cancor.tune(x, y, grid=grid, cv=folds, scale=False).scores, expected, 0, 1e-8)

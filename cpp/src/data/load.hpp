@@ -11,6 +11,13 @@ struct Selection {
   const Index* index = nullptr;
 
   Index source(Index i) const { return index == nullptr ? i : index[i]; }
+  /// The rows at some positions of this selection.
+  Selection at(Arena& arena, const Selection& positions) const {
+    if (index == nullptr) return positions;
+    Index* rows = arena.take<Index>(positions.count);
+    for (Index i = 0; i < positions.count; ++i) rows[i] = index[positions.source(i)];
+    return {positions.count, rows};
+  }
 };
 
 /// out = value * scale - shift, for the selected rows from `first_row` on and the columns from

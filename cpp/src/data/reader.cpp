@@ -229,6 +229,13 @@ Matrix<double> sum_by_column(Arena& arena, const Reader& reader, Index height, B
   return sums;
 }
 
+Matrix<double> basis_products(Arena& arena, const Reader& reader, const Matrix<double>& basis) {
+  return sum_by_column(
+      arena, reader, basis.cols, [&](Index first, const Block& block, const Matrix<double>& sums) {
+        multiply_block(sums, transposed(basis.middle_rows(first, block.rows)), block, Update::add);
+      });
+}
+
 Index SideBySide::operator()(Index first_row, Index count, std::uintptr_t* lines,
                              Index room) const {
   Index listed = 0;

@@ -14,6 +14,8 @@ struct Rows : Selection {
   bool repeated = true;           ///< Whether the weights are whole numbers.
   double unit = 1;                ///< The weight of a row whose root is 1.
   Index dropped = 0;              ///< Rows left out for NaN, or for a weight of 0.
+
+  double root(Index i) const { return roots == nullptr ? 1 : roots[i]; }
 };
 
 /// What is known of each column: the rows of a side's `state`. All but the first are in units of
@@ -93,6 +95,9 @@ using BlockTask =
 
 /// As `sum_over_rows`, for sums (height, cols) in which each column needs only its own values.
 Matrix<double> sum_by_column(Arena& arena, const Reader& reader, Index height, BlockTask task);
+
+/// basis' (the reader's rows)
+Matrix<double> basis_products(Arena& arena, const Reader& reader, const Matrix<double>& basis);
 
 /// Loads two readers side by side; the second may be null.
 class SideBySide {

@@ -100,7 +100,7 @@ Decomposition decompose(Arena& arena, Problem& problem, std::array<bool, 2> scal
     out.overlap = cross_product(arena, out.axes[0].basis, out.axes[1].basis);
     return out;
   }
-  const auto sums = measure(arena, problem.sides[0], &problem.sides[1], problem.facts);
+  const auto sums = problem.measured(arena);
   const BothColumns columns = correlate(arena, sums);
   const auto quick = decompose_correlations(arena, sums, &problem, columns, scaled, limit);
   return quick ? *quick

@@ -19,11 +19,7 @@ void regress_out(Arena& arena, Reader& reader, const Matrix<double>& basis,
   const Matrix<double>& state = reader.state;
   const Index cols = reader.table.cols;
   const double* ones = arena.filled(round_up(cols, lanes), 1.0);
-  const auto effects = sum_by_column(
-      arena, reader.standardised(state, ones), basis.cols,
-      [&](Index first, const Block& block, const Matrix<double>& sums) {
-        multiply_block(sums, transposed(basis.middle_rows(first, block.rows)), block, Update::add);
-      });
+  const auto effects = basis_products(arena, reader.standardised(state, ones), basis);
   const Scratch scratch(arena);
   const auto coefficients = cross_product(scratch, to_basis, effects);
   for (Index j = 0; j < cols; ++j) {

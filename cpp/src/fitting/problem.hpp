@@ -3,7 +3,7 @@
 
 #include "cancor/layout.hpp"
 #include "data/sample.hpp"
-#include "stages/columns.hpp"
+#include "stages/covariances.hpp"
 
 namespace cancor {
 
@@ -16,6 +16,11 @@ struct Problem {
   std::array<Reader, 2> sides;
   Facts<double> facts;
   const Confounds* confounds = nullptr;
+  const Covariances<double>* sums = nullptr;  ///< If they are known already.
+
+  Covariances<double> measured(Arena& arena) {
+    return sums == nullptr ? measure(arena, sides[0], &sides[1], facts) : *sums;
+  }
 
   bool wide() const {
     return std::max(sides[0].table.cols, sides[1].table.cols) >= sides[0].rows.count;

@@ -20,7 +20,7 @@ bool confirm_nulls(const Matrix<T>& nulls, Index which, const Measured& source, 
     for (Index j = 0; j < nulls.cols; ++j) directions(count, j) = lane(nulls(i, j), which);
     count += dot(directions.row(count), directions.row(count), nulls.cols) > 0;
   }
-  if (count == 0) return true;
+  if (count <= source.proven_nulls[side]) return true;
   if (source.problem == nullptr) return false;
   const auto columns = describe(scratch, source.sums.states[side], source.sums.facts);
   return are_noise(source.problem->sides[side], columns, directions.top(count));
@@ -97,7 +97,7 @@ void solve_factor(Arena& arena, const Matrix<double>& factor, const BothColumns&
 }
 
 Measured measure_problem(Arena& arena, Problem& problem, const Options& options) {
-  Measured out{measure(arena, problem.sides[0], &problem.sides[1], problem.facts), &problem};
+  Measured out{problem.measured(arena), &problem};
   for (const int s : {0, 1}) {
     out.sums.facts.reg[s] = ridge_of(options, s).value;
     if (!ridge_of(options, s).shrinkage) continue;
@@ -154,12 +154,7 @@ void solve_measured(Arena& arena, const Measured& measured, const Options& optio
   const BothColumns columns = correlate(arena, measured.sums);
   const bool has_rows = measured.problem != nullptr;
   if (options.solver == Solver::automatic || options.solver == Solver::geneig) {
-    const Scratch scratch(arena);
-    const std::array sources{&measured};
-    if (!solve_by_cholesky<double>(scratch, measured.sums, columns, sources, options, layout,
-                                   record)) {
-      return;
-    }
+    if (solved_by_cholesky(arena, measured, columns, options, layout, record)) return;
     if (options.solver == Solver::geneig) refuse(options.solver, has_rows);
   }
   if (has_rows && options.solver != Solver::eigh) {

@@ -13,6 +13,8 @@ inline const Ridge& ridge_of(const Options& options, int side) {
 struct Measured {
   Covariances<double> sums;
   const Problem* problem;
+  /// How many independent directions of each side are known to be noise.
+  std::array<Index, 2> proven_nulls{};
 };
 
 /// Measures the problem and sets its penalties.
@@ -25,6 +27,15 @@ MaskOf<T> solve_by_cholesky(Arena& arena, const Covariances<T>& sums,
                             const std::array<Columns<T>, 2>& columns,
                             std::span<const Measured* const> sources, const Options& options,
                             const Layout& layout, T* record);
+
+/// The same for one problem; says whether it served.
+inline bool solved_by_cholesky(Arena& arena, const Measured& measured, const BothColumns& columns,
+                               const Options& options, const Layout& layout, double* record) {
+  const Scratch scratch(arena);
+  const std::array sources{&measured};
+  return !solve_by_cholesky<double>(scratch, measured.sums, columns, sources, options, layout,
+                                    record);
+}
 
 /// From the triangular factor of [Z_x Z_y], each side padded to whole Packs.
 void solve_factor(Arena& arena, const Matrix<double>& factor, const BothColumns& columns,

@@ -6,6 +6,7 @@
 
 #include "linalg/pack.hpp"
 #include "runtime/arena.hpp"
+#include "runtime/parallel.hpp"
 
 namespace cancor {
 
@@ -31,6 +32,20 @@ struct Matrix {
   Matrix left(Index width) const { return block(0, 0, rows, width); }
   Matrix middle_rows(Index first, Index height) const { return block(first, 0, height, cols); }
 };
+
+/// Runs task(i) for each row of a light pass over a matrix; on every thread if it is large.
+template <class T, class Function>
+CANCOR_INLINE void for_each_row(const Matrix<T>& m, const Function& task) {
+  constexpr Index share = 1 << 15;  // Values in one task.
+  if (in_lanes<T> || m.rows * m.cols < 4 * share) {
+    for (Index i = 0; i < m.rows; ++i) task(i);
+    return;
+  }
+  const Index height = ceil_div(share, m.cols);
+  run_in_parallel(ceil_div(m.rows, height), [task, height, rows = m.rows](Index band) {
+    for (Index i = band * height; i < std::min(rows, (band + 1) * height); ++i) task(i);
+  });
+}
 
 template <class T>
 void fill_zero(const Matrix<T>& m) {

@@ -1,6 +1,5 @@
 #include "resampling/folds.hpp"
 
-#include "data/groups.hpp"
 #include "resampling/random.hpp"
 #include "runtime/parallel.hpp"
 
@@ -37,82 +36,127 @@ Units::Units(Arena& arena, const Sample& sample, const Labels& labels, const cha
   }
 }
 
+Selection all_but(Arena& arena, const Selection& positions, Index count) {
+  Index* index = arena.take<Index>(count - positions.count);
+  for (Index i = 0, next = 0; i < count; ++i) {
+    if (next < positions.count && positions.index[next] == i) {
+      ++next;
+    } else {
+      index[i - next] = i;
+    }
+  }
+  return {count - positions.count, index};
+}
+
 Folds::Folds(Arena& arena, const Sample& sample, const Resampling& plan)
     : sample_(sample), splits_(plan.splits), count_(std::ssize(plan.splits)) {
-  const Index all_rows = sample.sides[0].rows;
   if (count_ > 0) {
-    usable_ = arena.filled(all_rows, false);
-    for (Index fold = 0; fold < count_; ++fold) {
-      const auto& [train, test] = splits_[fold];
-      if (train.size() < 2 || test.empty()) {
-        throw Error(message("cv: fold ", fold, " needs at least 2 training rows and 1 test row"));
-      }
-      for (const auto rows : {train, test}) {
-        for (const Index row : rows) {
-          if (row < 0 || row >= all_rows) {
-            throw Error(message("cv: fold ", fold, " names row ", row, ", but there are ", all_rows,
-                                " rows"));
-          }
-        }
-      }
-      for (const Index row : train) usable_[row] = true;
-      for (const Index row : test) {
-        if (usable_[row]) {
-          throw Error(message("cv: fold ", fold, " has row ", row,
-                              " among both its training and its test rows"));
-        }
-      }
-      for (const Index row : train) usable_[row] = false;
-    }
-    for (Index i = 0; i < sample.rows.count; ++i) usable_[sample.rows.source(i)] = true;
-    return;
+    check_splits(arena);
+  } else {
+    deal_rows(arena, plan);
   }
+}
 
-  const Units units(arena, sample, plan.groups, "groups");
+void Folds::check_splits(Arena& arena) {
+  const Index all_rows = sample_.sides[0].rows;
+  usable_ = arena.filled(all_rows, false);
+  parallel_for(count_, work_of(100, count_, all_rows), [&](Index fold) {
+    const auto& [train, test] = splits_[fold];
+    if (train.size() < 2 || test.empty()) {
+      throw Error(message("cv: fold ", fold, " needs at least 2 training rows and 1 test row"));
+    }
+    const auto checked = [&](Index row) {
+      if (row >= 0 && row < all_rows) return row;
+      throw Error(
+          message("cv: fold ", fold, " names row ", row, ", but there are ", all_rows, " rows"));
+    };
+    const Scratch scratch;
+    bool* trained = scratch->filled(all_rows, false);
+    for (const Index row : train) trained[checked(row)] = true;
+    for (const Index row : test) {
+      if (!trained[checked(row)]) continue;
+      throw Error(message("cv: fold ", fold, " has row ", row,
+                          " among both its training and its test rows"));
+    }
+  });
+  for (Index i = 0; i < sample_.rows.count; ++i) usable_[sample_.rows.source(i)] = true;
+}
+
+// In a random order, each unit joins the fold that has the fewest rows so far.
+void Folds::deal_rows(Arena& arena, const Resampling& plan) {
+  const Index n = sample_.rows.count;
+  const Units units(arena, sample_, plan.groups, "groups");
   count_ = plan.folds == 0 ? units.count : plan.folds;
   if (count_ < 2 || count_ > units.count) {
     throw Error(message("cv asks for ", count_,
                         " folds, but there must be at least 2, and at most the number of ",
                         plan.groups.count > 0 ? "groups, " : "rows, ", units.count));
   }
-  // In a random order, each unit joins the fold that has the fewest rows so far.
-  const Scratch scratch(arena);
-  Index* sizes = arena.filled<Index>(units.count, 0);
-  for (Index i = 0; i < sample.rows.count; ++i) ++sizes[units.of_row[i]];
-  Index* order = arena.take<Index>(units.count);
-  std::iota(order, order + units.count, 0);
-  if (plan.folds != 0) Random(plan.fold_seed, -1).shuffle(order, units.count);
-  Index* fold_of_unit = arena.take<Index>(units.count);
-  Index* loads = arena.filled<Index>(count_, 0);
-  for (Index i = 0; i < units.count; ++i) {
-    const Index fold = i < count_ || plan.groups.count == 0
-                           ? i % count_
-                           : std::min_element(loads, loads + count_) - loads;
-    fold_of_unit[order[i]] = fold;
-    loads[fold] += sizes[order[i]];
+  Index* fold_of_row = units.of_row;
+  if (plan.folds != 0) {
+    const Scratch scratch(arena);
+    Index* sizes = arena.filled<Index>(units.count, 0);
+    for (Index i = 0; i < n; ++i) ++sizes[units.of_row[i]];
+    Index* order = arena.take<Index>(units.count);
+    std::iota(order, order + units.count, 0);
+    Random(plan.fold_seed, -1).shuffle(order, units.count);
+    Index* fold_of_unit = arena.take<Index>(units.count);
+    Index* loads = arena.filled<Index>(count_, 0);
+    for (Index i = 0, turn = 0; i < units.count; ++i, turn = turn + 1 < count_ ? turn + 1 : 0) {
+      if (plan.groups.count == 0) {
+        fold_of_unit[order[i]] = turn;
+        continue;
+      }
+      const Index fold = i < count_ ? i : std::min_element(loads, loads + count_) - loads;
+      fold_of_unit[order[i]] = fold;
+      loads[fold] += sizes[order[i]];
+    }
+    for (Index i = 0; i < n; ++i) fold_of_row[i] = fold_of_unit[units.of_row[i]];
   }
-  fold_of_row_ = units.of_row;
-  for (Index i = 0; i < sample.rows.count; ++i) fold_of_row_[i] = fold_of_unit[units.of_row[i]];
+  dealt_.emplace(arena, Labels{{fold_of_row, static_cast<std::size_t>(n)}, count_}, Selection{n}, n,
+                 "cv");
 }
 
-Sample Folds::part(Arena& arena, Index fold, bool held_out) const {
+Sample Folds::at_positions(Arena& arena, const Selection& positions) const {
   Sample out = sample_;
-  Index count = 0;
-  Index* index = nullptr;
-  if (splits_.empty()) {
-    index = arena.take<Index>(sample_.rows.count);
-    for (Index i = 0; i < sample_.rows.count; ++i) {
-      index[count] = sample_.rows.source(i);
-      count += (fold_of_row_[i] == fold) == held_out;
-    }
-  } else {
-    const auto rows = held_out ? splits_[fold].test : splits_[fold].train;
-    index = arena.take<Index>(std::ssize(rows));
-    count = std::copy_if(rows.begin(), rows.end(), index, [&](Index row) { return usable_[row]; }) -
-            index;
-  }
-  out.rows = {count, index};
+  out.rows = sample_.rows.at(arena, positions);
   return out;
+}
+
+Sample Folds::usable_among(Arena& arena, std::span<const Index> rows) const {
+  Index* index = arena.take<Index>(std::ssize(rows));
+  const Index* end = std::ranges::copy_if(rows, index, [&](Index row) { return usable_[row]; }).out;
+  Sample out = sample_;
+  out.rows = {end - index, index};
+  return out;
+}
+
+Sample Folds::train(Arena& arena, Index fold) const {
+  if (!dealt_) return usable_among(arena, splits_[fold].train);
+  return at_positions(arena, all_but(arena, (*dealt_)[fold], sample_.rows.count));
+}
+
+Sample Folds::test(Arena& arena, Index fold) const {
+  return dealt_ ? at_positions(arena, (*dealt_)[fold]) : usable_among(arena, splits_[fold].test);
+}
+
+std::optional<Selection> Folds::left_out(Arena& arena, Index fold) const {
+  const Index n = sample_.rows.count;
+  const auto worth_it = [n](Index count) { return count > 0 && 5 * count <= 3 * n; };
+  if (dealt_)
+    return worth_it((*dealt_)[fold].count) ? std::optional((*dealt_)[fold]) : std::nullopt;
+  const auto& train = splits_[fold].train;
+  const Index count = n - std::ranges::count_if(train, [&](Index row) { return usable_[row]; });
+  if (!worth_it(count)) return std::nullopt;
+  Index* index = arena.take<Index>(count + 1);
+  const Scratch scratch(arena);
+  bool* trained = arena.filled(sample_.sides[0].rows, false);
+  for (const Index row : train) trained[row] = true;
+  Index found = 0;
+  for (Index i = 0; i < n && found <= count; ++i) {
+    if (!trained[sample_.rows.source(i)]) index[found++] = i;
+  }
+  return found == count ? std::optional(Selection{count, index}) : std::nullopt;
 }
 
 void Folds::for_each(double work_each, FunctionRef<void(Index, Arena&)> task) const {

@@ -1,9 +1,11 @@
 // Folds of rows, and the held-out score over them.
 #pragma once
 
+#include <optional>
 #include <vector>
 
 #include "cancor/resampling.hpp"
+#include "data/groups.hpp"
 #include "scoring/scores.hpp"
 
 namespace cancor {
@@ -20,24 +22,33 @@ struct Units {
   Index* of_row;  ///< For each row of the sample's selection.
 };
 
+/// The positions below `count` that are not among the sorted `positions`.
+Selection all_but(Arena& arena, const Selection& positions, Index count);
+
 class Folds {
  public:
   Folds(Arena& arena, const Sample& sample, const Resampling& plan);
 
   Index count() const { return count_; }
-  Sample train(Arena& arena, Index fold) const { return part(arena, fold, false); }
-  Sample test(Arena& arena, Index fold) const { return part(arena, fold, true); }
+  Sample train(Arena& arena, Index fold) const;
+  Sample test(Arena& arena, Index fold) const;
+  /// The positions in the sample of the rows that a fold does not train on, in order. No answer
+  /// if it trains on a row twice, leaves out none, or leaves out far more than it keeps.
+  std::optional<Selection> left_out(Arena& arena, Index fold) const;
   /// Runs task(fold, arena) for each fold, naming the fold in any error.
   void for_each(double work_each, FunctionRef<void(Index, Arena&)> task) const;
 
  private:
-  Sample part(Arena& arena, Index fold, bool held_out) const;
+  void check_splits(Arena& arena);
+  void deal_rows(Arena& arena, const Resampling& plan);
+  Sample at_positions(Arena& arena, const Selection& positions) const;
+  Sample usable_among(Arena& arena, std::span<const Index> rows) const;
 
   Sample sample_;
   std::span<const Split> splits_;
   Index count_;
-  Index* fold_of_row_ = nullptr;
-  bool* usable_ = nullptr;  // By row of the tables, for given splits.
+  std::optional<Groups> dealt_;  // Each fold's test rows, unless splits were given.
+  bool* usable_ = nullptr;       // By row of the tables, for given splits.
 };
 
 /// The plan that tunes penalties within part of another plan's rows.

@@ -16,9 +16,8 @@ class Shuffler {
   Shuffler(Arena& arena, const Sample& sample, const Selection& kept, const Resampling& plan)
       : count_(kept.count), seed_(plan.seed) {
     if (plan.groups.count == 0) return;
-    Index* rows = arena.take<Index>(count_);
-    for (Index i = 0; i < count_; ++i) rows[i] = sample.rows.source(kept.source(i));
-    blocks_.emplace(arena, plan.groups, Selection{count_, rows}, sample.sides[0].rows, "blocks");
+    blocks_.emplace(arena, plan.groups, sample.rows.at(arena, kept), sample.sides[0].rows,
+                    "blocks");
   }
 
   /// Permutation 0 is the identity.

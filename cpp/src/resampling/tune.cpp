@@ -1,8 +1,7 @@
 // One decomposition of each side in each fold serves the whole grid.
 #include "resampling/tune.hpp"
 
-#include "fitting/decomposition.hpp"
-#include "resampling/folds.hpp"
+#include "resampling/training.hpp"
 #include "runtime/parallel.hpp"
 #include "stages/conclude.hpp"
 #include "stages/pairs.hpp"
@@ -44,10 +43,8 @@ Decomposition decompose_sample(Arena& arena, Problem& problem, const Options& op
 }
 
 /// Scores one fold for every cell of the grid; degenerate cells are flagged.
-PairedSums score_fold(Arena& arena, const Sample& train, const Rows& test, const Options& options,
-                      const Grid& grid, Index k, bool* degenerate) {
-  Problem problem = open_problem(arena, train, false);
-  const Decomposition parts = decompose_sample(arena, problem, options);
+PairedSums score_fold(Arena& arena, const Problem& problem, const Decomposition& parts,
+                      const Rows& test, const Grid& grid, Index k, bool* degenerate) {
   const std::array ranks{work_of(parts.axes[0].rank()), work_of(parts.axes[1].rank())};
   const Index rank = std::min(parts.axes[0].rank(), parts.axes[1].rank());
   const Index cells = std::ssize(grid[0]) * std::ssize(grid[1]);
@@ -95,44 +92,86 @@ PairedSums score_fold(Arena& arena, const Sample& train, const Rows& test, const
           }};
 }
 
+/// The search of a grid over some folds.
+struct Search {
+  const Sample& sample;
+  const Folds& folds;
+  const Training& training;
+  Index k;
+
+  /// The held-out score of each cell, or NaN.
+  std::vector<double> scores(const Options& options, const Grid& grid, Call* progress) const {
+    const Scratch scratch;
+    const Index cells = std::ssize(grid[0]) * std::ssize(grid[1]);
+    HeldOut held_out(folds.count(), cells * k);
+    bool* degenerate = scratch->take<bool>(folds.count() * cells);
+    std::array<std::atomic<bool>, 2> dependent{};
+    const double rank =
+        work_of(std::min({sample.sides[0].cols, sample.sides[1].cols, sample.rows.count}));
+    const double work = fitting_work(sample) + work_of(cells, 5e4 + 4 * rank * rank * (rank + 100));
+    folds.for_each(work, [&](Index fold, Arena& arena) {
+      const Rows test = select_rows(arena, folds.test(arena, fold), false);
+      Problem problem = training.open(arena, fold);
+      const Decomposition parts = decompose_sample(arena, problem, options);
+      for (const int s : {0, 1}) {
+        if (parts.axes[s].rank() < parts.axes[s].columns.varying()) dependent[s] = true;
+      }
+      held_out.record(fold, test.count,
+                      score_fold(arena, problem, parts, test, grid, k, degenerate + fold * cells));
+      if (progress != nullptr) progress->advance(1);
+    });
+
+    std::vector<double> out(cells);
+    for (Index cell = 0; cell < cells; ++cell) {
+      for (Index c = 0; c < k; ++c) out[cell] += held_out.overall(cell * k + c) / work_of(k);
+      for (Index fold = 0; fold < folds.count(); ++fold) {
+        if (degenerate[fold * cells + cell]) out[cell] = not_a_number;
+      }
+    }
+    for (const int s : {0, 1}) {
+      if (dependent[s] && !ridge_of(options, s).scale) rescore_unpenalised(s, options, grid, out);
+    }
+    return out;
+  }
+
+  /// Without a penalty, a fit shares weight between dependent columns in standardised units,
+  /// whatever `scale` is. Held-out rows that break the dependence can tell.
+  void rescore_unpenalised(int side, Options options, const Grid& grid,
+                           std::vector<double>& out) const {
+    const Index width = std::ssize(grid[1]);
+    const auto place = [&](Index cell, int s) { return s == 0 ? cell / width : cell % width; };
+    (side == 0 ? options.x : options.y).scale = true;
+    Grid line = grid;
+    line[side] = {0};
+    std::vector<double> again;
+    for (Index cell = 0; cell < std::ssize(out); ++cell) {
+      if (grid[side][place(cell, side)] > 0 || std::isnan(out[cell])) continue;
+      if (again.empty()) again = scores(options, line, nullptr);
+      out[cell] = again[place(cell, 1 - side)];
+    }
+  }
+};
+
 Tuning tune_sample(const Sample& sample, const Options& options, const Resampling& plan, Grid grid,
                    Call* progress) {
   const Scratch scratch;
   const Index k = checked_components(options, sample.sides[0].cols, sample.sides[1].cols,
                                      work_of(sample.rows.count));
   const Folds folds(scratch, sample, plan);
+  const Training training(scratch, sample, folds);
   if (grid[0].empty() || grid[1].empty()) {
     const Scratch whole;
-    Problem problem = open_problem(whole, sample, false);
+    Problem problem = training.open_all(whole);
     const Decomposition parts = decompose_sample(whole, problem, options);
     for (const int s : {0, 1}) {
       if (grid[s].empty()) grid[s] = spanning_grid(parts.axes[s]);
     }
   }
-  const Index cells = std::ssize(grid[0]) * std::ssize(grid[1]);
-  HeldOut held_out(folds.count(), cells * k);
-  bool* degenerate = scratch->take<bool>(folds.count() * cells);
-  const double rank =
-      work_of(std::min({sample.sides[0].cols, sample.sides[1].cols, sample.rows.count}));
-  folds.for_each(fitting_work(sample) + work_of(cells, 5e4 + 4 * rank * rank * (rank + 100)),
-                 [&](Index fold, Arena& arena) {
-                   const Rows test = select_rows(arena, folds.test(arena, fold), false);
-                   held_out.record(fold, test.count,
-                                   score_fold(arena, folds.train(arena, fold), test, options, grid,
-                                              k, degenerate + fold * cells));
-                   if (progress != nullptr) progress->advance(1);
-                 });
-
-  Tuning out{grid, std::vector<double>(cells), {}};
+  Tuning out{grid, Search{sample, folds, training, k}.scores(options, grid, progress), {}};
   double best = -infinity;
-  for (Index cell = 0; cell < cells; ++cell) {
-    double& score = out.scores[cell];
-    for (Index c = 0; c < k; ++c) score += held_out.overall(cell * k + c) / work_of(k);
-    for (Index fold = 0; fold < folds.count(); ++fold) {
-      if (degenerate[fold * cells + cell]) score = not_a_number;
-    }
-    if (!(score > best)) continue;
-    best = score;
+  for (std::size_t cell = 0; cell < out.scores.size(); ++cell) {
+    if (!(out.scores[cell] > best)) continue;
+    best = out.scores[cell];
     out.best = {grid[0][cell / grid[1].size()], grid[1][cell % grid[1].size()]};
   }
   if (best == -infinity) {

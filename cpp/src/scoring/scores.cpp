@@ -54,17 +54,21 @@ PairedSums::PairedSums(Arena& arena, const Rows& rows, Index pairs, Index cols, 
       mass_(rows.mass),
       unit_(rows.unit) {
   if (rows.count == 0) return;
+  const Index heaviest = rows.roots == nullptr
+                             ? 0
+                             : std::max_element(rows.roots, rows.roots + rows.count) - rows.roots;
   const auto add_block = [&](Index first, Index count, const Matrix<double>& sums) {
     const Scratch scratch;
     const std::array scores{matrix(scratch, count, pairs), matrix(scratch, count, pairs)};
     for (const int side : {0, 1}) {
       source(side, first, scores[side]);
-      if (rows.count <= block_rows) copy(scores[side].top(1), origin_.middle_rows(side, 1));
+      if (rows.count <= block_rows)
+        copy(scores[side].middle_rows(heaviest, 1), origin_.middle_rows(side, 1));
     }
     for (Index j = 0; j < sums.packs(); ++j) {
       std::array<Pack, row_count> total{0.0, 0.0, 0.0, 0.0, 0.0};
       for (Index i = 0; i < count; ++i) {
-        const Pack root = rows.roots == nullptr ? 1.0 : rows.roots[first + i];
+        const Pack root = rows.root(first + i);
         const Pack x = (scores[0].pack_row(i)[j] - origin_.pack_row(0)[j]) * root;
         const Pack y = (scores[1].pack_row(i)[j] - origin_.pack_row(1)[j]) * root;
         total = {total[u] + x * root, total[v] + y * root, total[uu] + x * x, total[vv] + y * y,
@@ -74,7 +78,7 @@ PairedSums::PairedSums(Arena& arena, const Rows& rows, Index pairs, Index cols, 
     }
   };
   for (int side = 0; rows.count > block_rows && side < 2; ++side) {
-    source(side, 0, origin_.middle_rows(side, 1));
+    source(side, heaviest, origin_.middle_rows(side, 1));
   }
   sum_over_rows(sums_, rows.count, work_of(rows.count, cols + lanes, 2 * sums_.stride + 20),
                 add_block);

@@ -39,7 +39,7 @@ class PairedSums {
 
  private:
   enum Row : std::uint8_t { u, v, uu, vv, uv, row_count };
-  Matrix<double> origin_;  // The first row's scores; the sums are of differences from them.
+  Matrix<double> origin_;  // The heaviest row's scores; the sums are of differences from them.
   Matrix<double> sums_;
   double mass_;
   double unit_;

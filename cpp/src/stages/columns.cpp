@@ -144,8 +144,7 @@ bool are_noise(const Reader& reader, const Columns<double>& columns,
 // With w the weights, the sum over i != j of the variances of r_ij is (n F - sum r_ij^2)/(n - 1),
 // where F is the sum over rows of ((sum z^2)^2 - sum z^4)/w.
 double shrinkage(const Reader& reader, const Columns<double>& columns, double square_sum) {
-  const auto varying =
-      std::count_if(columns.gain, columns.gain + columns.size(), [](double g) { return g > 0; });
+  const Index varying = columns.varying();
   if (varying < 2) return 0;
   const Reader unit = standardised(reader, columns);
   const Rows& rows = reader.rows;

@@ -29,6 +29,11 @@ struct Columns {
   T* noise;  ///< The length of a column's rounding error, relative to its own, at most.
 
   Index size() const { return state.cols; }
+  Index varying() const
+    requires(!in_lanes<T>)
+  {
+    return std::count_if(gain, gain + size(), [](double value) { return value > 0; });
+  }
   /// By how much the shift's distance from the mean has magnified rounding errors.
   T cancellation(Index j) const { return state(State::square, j) * gain[j] * gain[j]; }
 };

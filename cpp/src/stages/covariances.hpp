@@ -17,6 +17,14 @@ struct Covariances {
 /// Measures X, and Y unless it is null. A pass that is not sound is repeated on settled readers.
 Covariances<double> measure(Arena& arena, Reader& x, Reader* y, const Facts<double>& facts);
 
+/// Room for the sums of two readers' columns.
+Covariances<double> room_for_sums(Arena& arena, const std::array<Reader, 2>& readers);
+void copy(const Covariances<double>& from, Covariances<double>& to);
+/// out = a + sign b, for sums taken about the same shift. Of the facts, it sets the mass and the
+/// error growth. `out` may be either term.
+void combine(Covariances<double>& out, const Covariances<double>& a, double sign,
+             const Covariances<double>& b);
+
 /// Describes a side's columns and turns its `within` into the whole correlation matrix.
 template <class T>
 Columns<T> correlate_side(Arena& arena, const Covariances<T>& sums, int side) {

@@ -64,7 +64,7 @@ Matrix<double> emptied_directions(Arena& arena, const Reader& reader) {
   const Rows& rows = reader.rows;
   const auto out = matrix(arena, 1 + reader.confound_basis.cols, rows.count);
   for (Index i = 0; i < rows.count; ++i) {
-    out(0, i) = (rows.roots == nullptr ? 1 : rows.roots[i]) / sqrt(rows.mass);
+    out(0, i) = rows.root(i) / sqrt(rows.mass);
   }
   transpose(reader.confound_basis, out.middle_rows(1, out.rows - 1));
   return out;

@@ -322,10 +322,8 @@ void Moments::Summary::solve(const Options& options, const Layout& layout, doubl
         {values.block(0, 0, cols[0], cols[0]), values.block(start(1), start(1), cols[1], cols[1])},
         values.block(start(1), 0, cols[1], cols[0]),
         facts};
-    const Measured measured{sums, nullptr};
-    const std::array sources{&measured};
-    if (!solve_by_cholesky<double>(attempt, sums, correlate<double>(attempt, sums), sources,
-                                   options, layout, record)) {
+    if (solved_by_cholesky(attempt, {sums, nullptr}, correlate<double>(attempt, sums), options,
+                           layout, record)) {
       return;
     }
   }

@@ -1,0 +1,246 @@
+#include "resampling/training.hpp"
+
+#include "linalg/cholesky.hpp"
+#include "runtime/parallel.hpp"
+
+namespace cancor {
+namespace {
+
+constexpr Index many_folds = 32;
+/// How far subtraction may shrink a sum of squares. Beyond that the rows are read again.
+constexpr double most_cancellation = 16;
+
+/// A copy of the problem whose readers have states of their own.
+Problem with_own_states(Arena& arena, Problem problem) {
+  for (Reader& reader : problem.sides) reader.state = copied(arena, reader.state);
+  return problem;
+}
+
+}  // namespace
+
+Training::Training(Arena& arena, const Sample& sample, const Folds& folds)
+    : sample_(sample), folds_(folds) {
+  if (std::max(sample.sides[0].cols, sample.sides[1].cols) + 1 >= sample.rows.count) return;
+  bool gains = false;
+  for (Index fold = 0; folds.count() > 1 && fold < folds.count() && !gains; ++fold) {
+    const Scratch scratch(arena);
+    gains = folds.left_out(scratch, fold).has_value();
+  }
+  if (!gains) return;
+  whole_ = open_problem(arena, sample, false);
+  if (!measure_by_parts(arena)) total_ = whole_->measured(arena);
+  for (Reader& reader : whole_->sides) reader.settled = true;
+  if (folds.count() >= many_folds) prove_nulls();
+}
+
+Rows Training::rows_at(Arena& arena, const Selection& positions) const {
+  const Rows& all = whole_->sides[0].rows;
+  Rows rows = all;
+  static_cast<Selection&>(rows) = all.at(arena, positions);
+  rows.mass = work_of(positions.count);
+  if (all.roots != nullptr) {
+    double* roots = zero_vector(arena, positions.count);
+    for (Index i = 0; i < positions.count; ++i) roots[i] = all.roots[positions.index[i]];
+    rows.roots = roots;
+    rows.mass = dot(roots, roots, positions.count);
+  }
+  rows.n = effective_size(rows.mass * rows.unit, work_of(rows.count));
+  return rows;
+}
+
+Covariances<double> Training::measure_part(Arena& arena, const Rows& rows) const {
+  Problem part = with_own_states(arena, *whole_);
+  part.sides = read_like(arena, part, rows);
+  for (Reader& reader : part.sides) reader.settled = true;  // All parts need the same shift.
+  part.facts = facts_of(rows);
+  return part.measured(arena);
+}
+
+bool Training::measure_by_parts(Arena& arena) {
+  const Index n = sample_.rows.count;
+  const Index count = folds_.count();
+  const double p = work_of(sample_.sides[0].cols + lanes);
+  const double q = work_of(sample_.sides[1].cols + lanes);
+  // The parts may take as much memory as the rows do.
+  if (count > 256 || work_of(count, p * p + p * q + q * q) > work_of(n, p + q)) return false;
+  Selection* left_out = arena.take<Selection>(count);
+  bool* seen = arena.filled(n, false);
+  Index covered = 0;
+  for (Index fold = 0; fold < count; ++fold) {
+    const auto positions = folds_.left_out(arena, fold);
+    if (!positions) return false;
+    left_out[fold] = *positions;
+    covered += positions->count;
+    for (Index i = 0; i < positions->count; ++i) seen[positions->index[i]] = true;
+  }
+  if (covered != n || std::count(seen, seen + n, false) > 0) return false;
+
+  auto* parts = arena.take<Covariances<double>>(count);
+  for (Index fold = 0; fold < count; ++fold) parts[fold] = room_for_sums(arena, whole_->sides);
+  parallel_over_problems(count, work_of(n, p + q, p + q + 40), [&](Index fold) {
+    const Scratch scratch;
+    copy(measure_part(scratch, rows_at(scratch, left_out[fold])), parts[fold]);
+  });
+  total_ = room_for_sums(arena, whole_->sides);
+  copy(parts[0], total_);
+  for (Index fold = 1; fold < count; ++fold) combine(total_, total_, 1, parts[fold]);
+  const double growth = total_.facts.error_growth;
+  total_.facts = whole_->facts;
+  total_.facts.error_growth = growth;
+  for (const int s : {0, 1}) whole_->sides[s].state = total_.states[s];
+  if (!whole_->sides[0].sound() || !whole_->sides[1].sound()) return false;
+  parts_ = parts;
+  return true;
+}
+
+// What is null on all rows is null on some of them, so no fold need prove it again.
+void Training::prove_nulls() {
+  const Scratch scratch;
+  const Problem all = open_all(scratch);
+  for (const int s : {0, 1}) {
+    const auto columns = correlate_side<double>(scratch, *all.sums, s);
+    const auto nulls =
+        whiten<double>(scratch, all.sums->within[s], columns, 0, true, accurate_limit)
+            .null_directions;
+    if (nulls.rows > 0 && are_noise(all.sides[s], columns, nulls)) proven_nulls_[s] = nulls.rows;
+  }
+}
+
+// The columns R are residuals on the basis Q of all rows, so Q'R = 0 and Q'Q = I, and their sums
+// over the training rows follow from the rows left out. With G and C the centred Q'Q and Q'R
+// there, the new residuals are R - Q D for D = G^-1 C, and their scatter is smaller by C' D.
+bool Training::refit_confounds(Arena& arena, Problem& problem, const Rows& left_out,
+                               const Covariances<double>& sums,
+                               std::array<double*, 2> summed) const {
+  const auto readers = read_like(arena, *whole_, left_out);
+  const Matrix<double>& basis = readers[0].confound_basis;
+  const Index r = basis.cols;
+  const double mass = sums.facts.mass;
+  const auto totals = zeros(arena, 1, r);
+  for (Index i = 0; i < basis.rows; ++i) add_row(totals, 0, -left_out.root(i), basis, i);
+  const auto square = zeros(arena, r, r);
+  multiply(square, transposed(basis), basis, {Update::subtract});
+  for (Index c = 0; c < r; ++c) {
+    add_row(square, c, -totals(0, c) / mass, totals, 0);
+    square(c, c) += 1;
+  }
+  const auto [upper, inverse] = cholesky(arena, square, 1e-3);
+  if (!has_all_pivots(upper)) return false;
+
+  // The products change by -lost' gained: less F'F, for F = G^-1/2 C, and with a new mean.
+  std::array<Matrix<double>, 2> lost;
+  std::array<Matrix<double>, 2> gained;
+  for (const int s : {0, 1}) {
+    const Matrix<double>& state = sums.states[s];
+    const auto cross = basis_products(arena, readers[s], basis);
+    for (Index c = 0; c < r; ++c) {
+      scale_row(cross, c, -1.0);
+      add_row(cross, c, -totals(0, c), state, State::drift);
+    }
+    lost[s] = zeros(arena, r + 2, state.cols);
+    multiply(lost[s].top(r), inverse, cross);
+    const auto change = cross_product(arena, inverse, lost[s].top(r));
+    add_row(lost[s], r, sqrt(mass), state, State::drift);
+    for (Index c = 0; c < r; ++c) add_row(state, State::drift, -totals(0, c) / mass, change, c);
+    add_row(lost[s], r + 1, sqrt(mass), state, State::drift);
+    gained[s] = copied(arena, lost[s]);
+    scale_row(gained[s], r + 1, -1.0);
+    multiply(sums.within[s], transposed(lost[s]), gained[s],
+             {.update = Update::subtract, .result = Part::lower});
+
+    Matrix<double>& effects = problem.sides[s].confound_effects;
+    effects = copied(arena, effects);
+    for (Index c = 0; c < r; ++c) add_row(effects, c, 1.0, change, c);
+    for (Index j = 0; j < state.cols; ++j) {
+      state(State::square, j) = sums.within[s](j, j);
+      for (Index c = 0; c < r; ++c) summed[s][j] += change(c, j) * change(c, j);
+    }
+  }
+  multiply(sums.between, transposed(lost[1]), gained[0], {Update::subtract});
+  return true;
+}
+
+std::optional<Problem> Training::without(Arena& arena, Index fold,
+                                         const Selection& left_out) const {
+  const Rows rows = rows_at(arena, left_out);
+  Rows rest = whole_->sides[0].rows;
+  rest.count -= rows.count;
+  rest.mass -= rows.mass;
+  rest.n = effective_size(rest.mass * rest.unit, work_of(rest.count));
+  double growth = total_.facts.mass / rest.mass;
+  if (std::max(sample_.sides[0].cols, sample_.sides[1].cols) >= rest.count ||
+      !(growth > 0 && growth < most_cancellation) || !(rows.mass > 0)) {
+    return std::nullopt;
+  }
+
+  auto* sums = arena.filled(
+      1, parts_ == nullptr ? measure_part(arena, rows) : room_for_sums(arena, whole_->sides));
+  combine(*sums, total_, -1, parts_ == nullptr ? *sums : parts_[fold]);
+  Problem problem = *whole_;
+  problem.facts = facts_of(rest);
+  problem.facts.dimension = whole_->facts.dimension - work_of(rows.count);
+  sums->facts = problem.facts;
+  problem.sums = sums;
+  // The sizes of the terms behind each sum of squares, which set its rounding error.
+  const auto squares = [&](int s) {
+    return copied(arena, total_.states[s].middle_rows(State::square, 1)).data;
+  };
+  const std::array summed{squares(0), squares(1)};
+  if (problem.sides[0].confound_basis.cols > 0 &&
+      !refit_confounds(arena, problem, rows, *sums, summed)) {
+    return std::nullopt;
+  }
+  for (const int s : {0, 1}) {
+    Reader reader = problem.sides[s];
+    problem.sides[s].state = reader.state = sums->states[s];
+    reader.rows = rest;
+    for (Index j = 0; j < reader.table.cols; ++j) {
+      if (summed[s][j] > 0)
+        growth = max(growth, summed[s][j] / abs(reader.state(State::square, j)));
+    }
+    if (!(growth < most_cancellation) || !reader.sound()) return std::nullopt;
+  }
+  sums->facts.error_growth = total_.facts.error_growth * growth;
+  return problem;
+}
+
+Problem Training::open(Arena& arena, Index fold) const {
+  const auto left_out = whole_ ? folds_.left_out(arena, fold) : std::nullopt;
+  if (auto problem = left_out ? without(arena, fold, *left_out) : std::nullopt) {
+    const Rows rows = rows_at(arena, all_but(arena, *left_out, sample_.rows.count));
+    problem->sides = read_like(arena, *problem, rows);
+    return *problem;
+  }
+  return open_problem(arena, folds_.train(arena, fold), false);
+}
+
+Problem Training::open_all(Arena& arena) const {
+  if (!whole_) return open_problem(arena, sample_, false);
+  Problem problem = *whole_;
+  auto* sums = arena.filled(1, room_for_sums(arena, problem.sides));
+  copy(total_, *sums);
+  problem.sums = sums;
+  return problem;
+}
+
+bool Training::solve_from_sums(Index fold, const Options& options, const Layout& layout,
+                               double* record) const {
+  if (!whole_ || folds_.count() < many_folds || options.solver != Solver::automatic ||
+      options.x.shrinkage || options.y.shrinkage) {
+    return false;
+  }
+  const Scratch scratch;
+  const auto left_out = folds_.left_out(scratch, fold);
+  const auto problem = left_out ? without(scratch, fold, *left_out) : std::nullopt;
+  if (!problem) return false;
+  Measured measured{*problem->sums, nullptr, proven_nulls_};
+  measured.sums.facts.reg = {options.x.value, options.y.value};
+  if (!solved_by_cholesky(scratch, measured, correlate<double>(scratch, measured.sums), options,
+                          layout, record)) {
+    return false;
+  }
+  write_confounds(*problem, layout, record);
+  return true;
+}
+
+}  // namespace cancor

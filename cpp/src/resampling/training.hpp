@@ -1,0 +1,46 @@
+// The training rows of each fold, measured as the sums of all rows less those that it leaves out.
+#pragma once
+
+#include <optional>
+
+#include "fitting/routes.hpp"
+#include "resampling/folds.hpp"
+
+namespace cancor {
+
+class Training {
+ public:
+  Training(Arena& arena, const Sample& sample, const Folds& folds);
+
+  /// A fold's problem: already measured, unless it is wide or subtraction would lose digits.
+  Problem open(Arena& arena, Index fold) const;
+  /// The problem of all rows.
+  Problem open_all(Arena& arena) const;
+
+  /// Of very many folds, listing the training rows would cost more than solving. This tries
+  /// without them, and says whether the record is accurate.
+  bool solve_from_sums(Index fold, const Options& options, const Layout& layout,
+                       double* record) const;
+
+ private:
+  /// The rows at some positions of the sample, with their weights.
+  Rows rows_at(Arena& arena, const Selection& positions) const;
+  Covariances<double> measure_part(Arena& arena, const Rows& rows) const;
+  /// Where the folds leave out each row once, their sums make up the total. Says whether they did.
+  bool measure_by_parts(Arena& arena);
+  void prove_nulls();
+  /// The problem less some rows. Its readers still have all of them.
+  std::optional<Problem> without(Arena& arena, Index fold, const Selection& left_out) const;
+  /// Fits the confounds again without some rows. Returns false if they then lose a direction.
+  bool refit_confounds(Arena& arena, Problem& problem, const Rows& left_out,
+                       const Covariances<double>& sums, std::array<double*, 2> summed) const;
+
+  const Sample& sample_;
+  const Folds& folds_;
+  std::optional<Problem> whole_;  // Absent where no fold can gain.
+  Covariances<double> total_{};
+  Covariances<double>* parts_ = nullptr;  // Of the rows that each fold leaves out, if kept.
+  std::array<Index, 2> proven_nulls_{};
+};
+
+}  // namespace cancor
