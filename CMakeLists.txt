@@ -21,6 +21,7 @@ set(CANCOR_SOURCES
     cpp/src/data/load.cpp
     cpp/src/data/reader.cpp
     cpp/src/data/sample.cpp
+    cpp/src/data/side_by_side.cpp
     cpp/src/fitting/bank.cpp
     cpp/src/fitting/batch.cpp
     cpp/src/fitting/decomposition.cpp
@@ -50,8 +51,11 @@ set(CANCOR_SOURCES
     cpp/src/runtime/arena.cpp
     cpp/src/runtime/config.cpp
     cpp/src/runtime/parallel.cpp
+    cpp/src/scoring/affine.cpp
     cpp/src/scoring/apply.cpp
-    cpp/src/scoring/scores.cpp
+    cpp/src/scoring/paired_sums.cpp
+    cpp/src/scoring/regression.cpp
+    cpp/src/scoring/row_map.cpp
     cpp/src/stages/axes.cpp
     cpp/src/stages/columns.cpp
     cpp/src/stages/conclude.cpp

@@ -194,6 +194,12 @@ def moments():
         )
 
 
+def shifted(rows, weights, offset):
+    out = rows() @ weights
+    out += offset
+    return (out,)
+
+
 def applying():
     for shape, k in [
         ((1, 4, 4), 4), ((1, 300, 5), 2), ((1, 2000, 500), 400), ((5, 20, 20), 20),
@@ -208,13 +214,19 @@ def applying():
         )
         if len(x) == 1:
             x, mx, my = x[0], mx[0], my[0]
-        slopes = result.x._regression(1)[0]
+        slopes = np.linalg.solve(
+            result.x.std_weights.mT @ result.x.loadings,
+            result.y.cross_loadings.mT * result.y.std[..., None, :],
+        )
+        merged = wx @ slopes
 
         def scores(x=x, mx=mx, wx=wx):
             return (x - mx) @ wx
 
         def by_product(x=x, wx=wx, offset=mx @ wx):  # Less accurate, but with no copy.
-            return x @ wx - offset
+            out = x @ wx
+            out -= offset
+            return out
 
         both = (scores, by_product)
         yield (
@@ -225,7 +237,8 @@ def applying():
         yield (
             f"predict {shape} k={k}",
             partial(result.predict, x),
-            [lambda f=f, s=slopes, my=my: (f() @ s + my,) for f in both],
+            [partial(shifted, f, slopes, my) for f in both]
+            + [partial(shifted, lambda x=x: x, merged, my - mx @ merged)],
         )
         if x.ndim > 1:
             yield (

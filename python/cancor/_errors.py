@@ -1,7 +1,6 @@
 """Errors, and the naming of the places that the core reports by number."""
 
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from importlib import import_module
 from types import ModuleType
 from typing import NamedTuple
@@ -51,14 +50,20 @@ def _name_place(error: ValueError, names: Mapping[str, Names], groups: Array | N
     error.args = (message,)
 
 
-@contextmanager
-def named_places(names: Mapping[str, Names], groups: Array | None = None) -> Iterator[None]:
-    """Put column names, and the group's label, into any error that the core raises."""
-    try:
-        yield
-    except ValueError as error:
-        _name_place(error, names, groups)
-        raise
+class named_places:
+    """Puts column names, and the group's label, into any error that the core raises within it."""
+
+    __slots__ = ("_groups", "_names")
+
+    def __init__(self, names: Mapping[str, Names], groups: Array | None = None) -> None:
+        self._names, self._groups = names, groups
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        if isinstance(error, ValueError):
+            _name_place(error, self._names, self._groups)
 
 
 def import_extra(module: str, extra: str) -> ModuleType:

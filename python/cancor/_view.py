@@ -1,6 +1,7 @@
 """One side of a result."""
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Hashable
+from functools import lru_cache
 from typing import Any, Literal
 
 import numpy as np
@@ -17,6 +18,7 @@ _DEFAULTS = options()
 _ARGUMENTS = ("X", "Y")
 
 
+@lru_cache(maxsize=16)
 def score_names(count: int) -> tuple[str, ...]:
     return tuple(f"cc{i + 1}" for i in range(count))
 
@@ -24,16 +26,16 @@ def score_names(count: int) -> tuple[str, ...]:
 class View:
     """The weights, loadings and scores of X or of Y. Arrays have the batch axes first."""
 
-    __slots__ = ("_fitted", "_names", "_regressions", "_side")
+    __slots__ = ("_fitted", "_names", "_predictors", "_side")
 
     def __init__(self, fitted: Fitted, side: int, names: dict[str, Names]) -> None:
         self._fitted = fitted
         self._side = side
         self._names = names
-        self._regressions: dict[int, tuple[Floats, Floats]] = {}
+        self._predictors: dict[int, core.Predictor] = {}
 
-    def _field(self, name: str, side: int | None = None) -> Floats:
-        return field(self._fitted, f"{'xy'[self._side if side is None else side]}_{name}")
+    def _field(self, name: str) -> Floats:
+        return field(self._fitted, f"{'xy'[self._side]}_{name}")
 
     def _labels(self, side: int) -> tuple[Hashable, ...]:
         """Return a side's names, or x0, x1, ... for an array."""
@@ -118,54 +120,25 @@ class View:
             scores = core.transform(self._fitted, self._side, data, None, _DEFAULTS)
             if scores is not None:
                 return scores
-        names = score_names(self._fitted[3])
-        return self._map_rows(data, confounds, missing, threads, names, None)
+        return self._map_rows(data, confounds, missing, threads, None)
 
     def inverse_transform(self, scores: Data, *, confounds: Data = None) -> Any:
         """Return the least-squares reconstruction of this side's columns from its scores."""
-        k, names = self._fitted[3], self._labels(self._side)
-        if _inputs.is_dask(scores):
-            from cancor import _dask
-
-            return _dask.map_rows(self.inverse_transform, scores, confounds, names)
-        source = _inputs.read(scores, "scores", score_names(k))
-        values = source.values
-        one_row = values.shape == (k,)
-        if values.ndim == 1:
-            values = values[None] if one_row else values[:, None]
-        if values.shape[-1] != k:
-            raise ValueError(f"scores has {values.shape[-1]} columns, but there are {k} pairs")
-        given = self._read_confounds(confounds, "scores", source)
-        out = self._regress(values, given, self._side, one_row)
-        return self._shaped_like(source, out, names)
+        return self._map_rows(scores, confounds, "nan", None, self._side)
 
     def _predict(
         self, data: Data, confounds: Data, missing: MissingRows, threads: int | None
     ) -> Any:
-        other = 1 - self._side
-        plain = type(data) is np.ndarray and data.ndim < 3 and self._fitted[0].ndim == 1
-        if plain and confounds is None:
-            slopes, mean = self._regression(other)
-            out = self.transform(data, missing=missing, threads=threads).dot(slopes)
-            out += mean
-            return out
-        names = self._labels(other)
+        target = 1 - self._side
+        plain = confounds is None and threads is None and missing == "raise"
+        if plain and type(data) is np.ndarray and target in self._predictors:
+            values = core.predict(self._predictors[target], data, None, _DEFAULTS)
+            if values is not None:
+                return values
+        return self._map_rows(data, confounds, missing, threads, target)
 
-        def predicted(scores: Floats, given: _inputs.Input | None, one_row: bool) -> Floats:
-            return self._regress(scores[..., None, :] if one_row else scores, given, other, one_row)
-
-        return self._map_rows(data, confounds, missing, threads, names, predicted)
-
-    def _read_confounds(
-        self, confounds: Data, argument: str, source: _inputs.Input
-    ) -> _inputs.Input | None:
-        if confounds is None:
-            return None
-        given = _inputs.read(confounds, "confounds", self._names.get("confounds"))
-        width = self._fitted[3] if argument == "scores" else self._fitted[1:3][self._side]
-        if source.values.shape != (width,):  # The index of one row names its columns.
-            _inputs.require_aligned({argument: source.labels, "confounds": given.labels})
-        return given
+    def _output_names(self, target: int | None) -> tuple[Hashable, ...]:
+        return score_names(self._fitted[3]) if target is None else self._labels(target)
 
     def _map_rows(
         self,
@@ -173,75 +146,47 @@ class View:
         confounds: Data,
         missing: MissingRows,
         threads: int | None,
-        names: Sequence[Hashable],
-        finish: Callable[[Floats, _inputs.Input | None, bool], Floats] | None,
+        target: int | None,
     ) -> Any:
-        """Score rows of any kind, and return the scores, or what `finish` makes of them."""
+        """Map rows of any kind to their scores, or to the columns of the side `target`.
+
+        If that is this side, the rows are scores.
+        """
         keep_going = choice("missing", missing, ("raise", "nan"))
         if _inputs.is_dask(data):
             from cancor import _dask
 
             def of_chunk(chunk: Data, confounds: Data) -> Any:
-                return self._map_rows(chunk, confounds, missing, threads or 1, names, finish)
+                return self._map_rows(chunk, confounds, missing, threads or 1, target)
 
             _dask.require_one_problem(self._fitted[0].shape[:-1])
-            return _dask.map_rows(of_chunk, data, confounds, names)
-        argument = _ARGUMENTS[self._side]
-        source = _inputs.read(data, argument, self.names)
-        given = self._read_confounds(confounds, argument, source)
+            return _dask.map_rows(of_chunk, data, confounds, self._output_names(target))
+        if target == self._side:
+            argument, width = "scores", self._fitted[3]
+            source = _inputs.read(data, argument, score_names(width))
+        else:
+            argument, width = _ARGUMENTS[self._side], self._fitted[1:3][self._side]
+            source = _inputs.read(data, argument, self.names)
+        given = None
+        if confounds is not None:
+            beside = _inputs.read(confounds, "confounds", self._names.get("confounds"))
+            given = beside.values
+            if source.values.shape != (width,):  # The index of one row names its columns.
+                _inputs.require_aligned({argument: source.labels, "confounds": beside.labels})
         settings = options(missing="drop" if keep_going else "raise", threads=threads)
         with named_places(self._names):
-            out = core.transform(
-                self._fitted, self._side, source.values, given and given.values, settings
-            )
-        if finish is not None:
-            out = finish(out, given, source.values.shape == (self._fitted[1 + self._side],))
-        return self._shaped_like(source, out, names)
-
-    @staticmethod
-    def _shaped_like(source: _inputs.Input, values: Floats, names: Sequence[Hashable]) -> Any:
-        if source.backend is None or values.ndim != 2:
-            return values
+            if target is None:
+                out = core.transform(self._fitted, self._side, source.values, given, settings)
+            else:
+                if target not in self._predictors:
+                    predictor = core.Predictor(self._fitted, self._side, target, settings)
+                    self._predictors[target] = predictor
+                out = core.predict(self._predictors[target], source.values, given, settings)
+        if source.backend is None or out.ndim != 2:
+            return out
         from cancor import _frames
 
-        return _frames.like(source, values, names)
-
-    def _regression(self, target: int) -> tuple[Floats, Floats]:
-        """Return the slopes (k, cols) of a side's columns on this side's scores, and their mean."""
-        if target not in self._regressions:
-            own = target == self._side
-            covariances = self.loadings if own else core.cross_loadings(self._fitted, target)
-            coefficients = covariances.mT * self._field("std", target)[..., None, :]
-            penalised = self._field("reg") > 0
-            if penalised.any():  # Only then are the scores correlated with one another.
-                among = np.nan_to_num(self.std_weights.mT @ self.loadings)
-                among = np.where(penalised[..., None, None], among, np.eye(among.shape[-1]))
-                coefficients = np.linalg.pinv(among, hermitian=True) @ coefficients
-            self._regressions[target] = (
-                np.ascontiguousarray(coefficients),
-                self._field("mean", target),
-            )
-        return self._regressions[target]
-
-    def _regress(
-        self, scores: Array, confounds: _inputs.Input | None, target: int, one_row: bool
-    ) -> Floats:
-        slopes, mean = self._regression(target)
-        out: Floats = scores @ slopes
-        out += mean[..., None, :]
-        count = self._fitted[4]
-        if count or confounds:
-            values = confounds.values if confounds else np.empty((0, 0))
-            if values.ndim == 1:
-                values = values[None] if one_row else values[:, None]
-            if values.shape[-2:] != (out.shape[-2], count):
-                raise ValueError(
-                    f"the model was fitted with {count} confounds; pass confounds= with that "
-                    "many columns, for the same rows"
-                )
-            centred = values - field(self._fitted, "confound_mean")[..., None, :]
-            out = out + centred @ self._field("confound_effects", target)
-        return out[..., 0, :] if one_row else out
+        return _frames.like(source, out, self._output_names(target))
 
     def __reduce__(self) -> tuple[Any, ...]:
         from cancor._result import Result

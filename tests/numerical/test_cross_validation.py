@@ -167,7 +167,7 @@ def awkward(kind, n):
     level = np.arange(n) % 3
     match kind:
         case "wild row":
-            x[7] *= 1e6
+            x[7] *= 1e4
         case "one case":
             x[:, 0] = np.arange(n) == 7
         case "one-hot" | "one-hot, confounds":

@@ -15,6 +15,8 @@ struct Records {
   const double* data = nullptr;
   Layout layout;
   std::span<const Index> batch_shape;
+
+  const double* operator[](Index problem) const { return data + problem * layout.stride; }
 };
 
 /// Supplies the memory for a dense row-major array.
@@ -29,6 +31,27 @@ class CANCOR_API ArrayOutput {
 /// Scores (n, k) of side 0 (X) or 1 (Y). A row with NaN throws, or with `drop_missing` scores NaN.
 CANCOR_API void transform(const Records& records, int side, const Tables& rows,
                           const Tables& confounds, const Options& options, ArrayOutput& output);
+
+/// The least-squares fit of one side's columns on the scores of a side, and on any confounds.
+/// The records, and their batch shape, must outlive it.
+class CANCOR_API Predictor {
+ public:
+  /// With the other side as its `target`, it predicts that from rows of `side`. With the same
+  /// side, it reconstructs that from scores.
+  Predictor(const Records& records, int side, int target, const Execution& execution = {});
+
+  /// The columns that `apply` takes.
+  Index input_cols() const;
+  /// Gives (n, the target's columns). NaN is treated as by `transform`.
+  void apply(const Tables& rows, const Tables& confounds, const Options& options,
+             ArrayOutput& output) const;
+
+ private:
+  Records records_;
+  int side_;
+  int target_;
+  std::vector<double> coefficients_;
+};
 
 /// Correlations (k) of the paired scores of `data`.
 CANCOR_API void score(const Records& records, const Data& data, const Options& options,

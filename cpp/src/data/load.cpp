@@ -24,13 +24,6 @@ auto with_type(Type type, const Function& function) {
   }  // clang-format on
 }
 
-template <class Value>
-CANCOR_INLINE double read(const char* address) {
-  Value value;
-  std::memcpy(static_cast<void*>(&value), address, sizeof(Value));
-  return static_cast<double>(value);
-}
-
 /// Converts `count` values that lie `step` bytes apart.
 template <class Value>
 void convert(const char* from, Index step, Index count, bool byte_swapped, double* out) {
@@ -56,10 +49,6 @@ Converter converter(Type type) {
       type, []<class Value>(std::type_identity<Value>) { return Converter{&convert<Value>}; });
 }
 
-const char* address(const Table& table, Index row, Index column) {
-  return static_cast<const char*>(table.data) + row * table.row_stride + column * table.col_stride;
-}
-
 struct Request {
   const Table& table;
   Selection rows;
@@ -81,20 +70,29 @@ CANCOR_INLINE void load_rows(const Request& request, const Block& out, Index fir
   for (int r = 0; r < Rows; ++r) rows[r] = request.row(first + r);
   // The processor's own prefetcher follows this pattern poorly.
   const Index stride = request.table.row_stride;
-  const auto ahead = static_cast<std::uintptr_t>(stride * (stride < 256 ? 32 : 8));
-  for (Index j = 0; j < out.packs; ++j) {
-    const Index width = request.width(j);
+  const Index distance = stride < 256 ? 32 : 8;
+  const Index row = request.first_row + first;
+  const Index* index = request.rows.index;
+  const bool listed = index != nullptr && row + distance + Rows <= request.rows.count;
+  std::array<std::uintptr_t, Rows> ahead;
+  CANCOR_UNROLL
+  for (int r = 0; r < Rows; ++r) {
+    ahead[r] = stride * (listed ? index[row + r + distance] - index[row + r] : distance);
+  }
+  const auto load_pack = [&](Index j, Index width) {
     const Pack scale = request.scale[j];
     const Pack shift = request.shift[j];
     Pack* target = &out(first, j);
     CANCOR_UNROLL
     for (int r = 0; r < Rows; ++r) {
       const char* source = rows[r] + j * lanes * sizeof(Real);
-      if (j % (8 / lanes) == 0) prefetch(reinterpret_cast<std::uintptr_t>(source) + ahead);
+      if (j % (8 / lanes) == 0) prefetch(reinterpret_cast<std::uintptr_t>(source) + ahead[r]);
       const Pack values = Pack::load_first<Real>(source, width);
       target[r * out.row_step] = values * scale - shift;
     }
-  }
+  };
+  for (Index j = 0; j + 1 < out.packs; ++j) load_pack(j, lanes);
+  load_pack(out.packs - 1, request.width(out.packs - 1));
 }
 
 template <class Real>
@@ -182,33 +180,47 @@ void load_converted(const Request& request) {
   }
 }
 
-/// Inner products of contiguous rows with each of the `directions`, four rows at a time.
+/// Inner products of contiguous rows with each of the `directions`, a few rows at a time.
 template <class Real, int Count>
 void project_rows(const Request& request, const Matrix<double>& directions,
                   const Matrix<double>& out) {
   constexpr Index height = many_registers ? 4 : 2;
+  // Memory is fastest as several long runs. Short ones are better read as one, and fetched ahead.
+  const Index steps = ceil_div(out.rows, height);
+  const bool apart = steps * request.table.row_stride >= 16'384;
   const auto ahead = static_cast<std::uintptr_t>(2 * height * request.table.row_stride);
-  for (Index first = 0; first < out.rows; first += height) {
+  const Index last = directions.packs() - 1;
+  const Index last_width = request.width(last);
+  for (Index step = 0; step < steps; ++step) {
+    const auto place = [&](int r) {
+      return std::min(apart ? r * steps + step : step * height + r, out.rows - 1);
+    };
     std::array<const char*, height> rows;
     std::array<std::array<Pack, Count>, height> sums;
+    CANCOR_UNROLL
     for (int r = 0; r < height; ++r) {
-      rows[r] = request.row(std::min(first + r, out.rows - 1));
-      sums[r].fill(0.0);
+      rows[r] = request.row(place(r));
+      CANCOR_UNROLL
+      for (int c = 0; c < Count; ++c) sums[r][c] = 0.0;
     }
-    for (Index j = 0; j < directions.packs(); ++j) {
-      const Index width = request.width(j);
+    const auto add_pack = [&](Index j, Index width, bool fetch) {
       CANCOR_UNROLL
       for (int r = 0; r < height; ++r) {
         const char* source = rows[r] + j * lanes * sizeof(Real);
-        prefetch(reinterpret_cast<std::uintptr_t>(source) + ahead);
+        if (fetch) prefetch(reinterpret_cast<std::uintptr_t>(source) + ahead);
         const Pack value =
             Pack::load_first<Real>(source, width) * request.scale[j] - request.shift[j];
         CANCOR_UNROLL
         for (int c = 0; c < Count; ++c) sums[r][c] += value * directions.pack_row(c)[j];
       }
-    }
-    for (int r = 0; r < height && first + r < out.rows; ++r) {
-      for (int c = 0; c < Count; ++c) out(first + r, c) = sum_of_lanes(sums[r][c]);
+    };
+    for (Index j = 0; apart && j < last; ++j) add_pack(j, lanes, false);
+    for (Index j = 0; !apart && j < last; ++j) add_pack(j, lanes, true);
+    add_pack(last, last_width, !apart);
+    CANCOR_UNROLL
+    for (int r = 0; r < height; ++r) {
+      CANCOR_UNROLL
+      for (int c = 0; c < Count; ++c) out(place(r), c) = sum_of_lanes(sums[r][c]);
     }
   }
 }

@@ -1,4 +1,4 @@
-// The only code that touches the caller's memory: any type, stride, alignment and byte order.
+// Reads the caller's memory: any type, stride, alignment and byte order.
 #pragma once
 
 #include "linalg/product.hpp"
@@ -19,6 +19,22 @@ struct Selection {
     return {positions.count, rows};
   }
 };
+
+inline const char* address(const Table& table, Index row, Index column) {
+  return static_cast<const char*>(table.data) + row * table.row_stride + column * table.col_stride;
+}
+
+template <class Value>
+CANCOR_INLINE double read(const char* address) {
+  Value value;
+  std::memcpy(static_cast<void*>(&value), address, sizeof(Value));
+  return static_cast<double>(value);
+}
+
+inline Table table_of(const Matrix<double>& values) {
+  return {values.data, values.rows, values.cols, values.stride * Index{sizeof(double)},
+          sizeof(double)};
+}
 
 /// out = value * scale - shift, for the selected rows from `first_row` on and the columns from
 /// `first_pack` on. `scale` and `shift` start at that Pack; padding comes out as -shift.

@@ -236,29 +236,4 @@ Matrix<double> basis_products(Arena& arena, const Reader& reader, const Matrix<d
       });
 }
 
-Index SideBySide::operator()(Index first_row, Index count, std::uintptr_t* lines,
-                             Index room) const {
-  Index listed = 0;
-  for (const Reader* reader : {&first_, second_}) {
-    if (reader == nullptr) continue;
-    const Index start = reader->later_table != 0 ? first_row : first_row + count;
-    const Index size = std::min(count, reader->rows.count - start);
-    if (size > 0) {
-      listed += list_lines(reader->table, reader->rows, start, size, reader->later_table,
-                           lines + listed, room - listed);
-    }
-  }
-  return listed;
-}
-
-void SideBySide::operator()(Index first_row, Index first_pack, const Block& out) const {
-  const Index boundary = first_.state.packs();
-  const Index before = std::clamp<Index>(boundary - first_pack, 0, out.packs);
-  if (before > 0) first_.load(first_row, first_pack, out.columns(0, before));
-  if (before < out.packs) {
-    second_->load(first_row, first_pack + before - boundary,
-                  out.columns(before, out.packs - before));
-  }
-}
-
 }  // namespace cancor

@@ -99,22 +99,4 @@ Matrix<double> sum_by_column(Arena& arena, const Reader& reader, Index height, B
 /// basis' (the reader's rows)
 Matrix<double> basis_products(Arena& arena, const Reader& reader, const Matrix<double>& basis);
 
-/// Loads two readers side by side; the second may be null.
-class SideBySide {
- public:
-  SideBySide(const Reader& first, const Reader* second) : first_(first), second_(second) {}
-  void operator()(Index first_row, Index first_pack, const Block& out) const;
-  Index operator()(Index first_row, Index count, std::uintptr_t* lines, Index room) const;
-  RowStream stream() const {
-    return {first_.rows.count,
-            {first_.table.cols, second_ == nullptr ? 0 : second_->table.cols},
-            *this,
-            *this};
-  }
-
- private:
-  const Reader& first_;
-  const Reader* second_;
-};
-
 }  // namespace cancor

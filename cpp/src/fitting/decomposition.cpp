@@ -1,5 +1,6 @@
 #include "fitting/decomposition.hpp"
 
+#include "data/side_by_side.hpp"
 #include "fitting/side.hpp"
 #include "runtime/parallel.hpp"
 

@@ -1,5 +1,6 @@
 #include "fitting/side.hpp"
 
+#include "data/side_by_side.hpp"
 #include "stages/covariances.hpp"
 #include "stages/row_space.hpp"
 

@@ -187,4 +187,12 @@ inline void copy_exactly(const Matrix<double>& from, const Matrix<double>& to) {
   }
 }
 
+/// A padded copy of dense row-major values.
+inline Matrix<double> padded(Arena& arena, const double* values, Index rows, Index cols) {
+  const auto out = matrix(arena, rows, cols);
+  const Matrix<double> from{const_cast<double*>(values), rows, cols, cols};
+  for_each_row(out, [&](Index i) { copy_exactly(from.middle_rows(i, 1), out.middle_rows(i, 1)); });
+  return out;
+}
+
 }  // namespace cancor

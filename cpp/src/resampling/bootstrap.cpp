@@ -38,10 +38,7 @@ class Aligner {
       : fitted_(fitted), full_(full), own_(own) {
     for (const int s : {0, 1}) {
       const SideLayout& at = full.sides[s];
-      covariances_[s] = matrix(arena, at.cols, full.components);
-      copy_exactly(
-          {const_cast<double*>(fitted + at.loadings), at.cols, full.components, full.components},
-          covariances_[s]);
+      covariances_[s] = padded(arena, fitted + at.loadings, at.cols, full.components);
       for (Index j = 0; j < at.cols; ++j) scale_row(covariances_[s], j, fitted[at.std + j]);
     }
   }

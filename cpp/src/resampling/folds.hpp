@@ -6,7 +6,7 @@
 
 #include "cancor/resampling.hpp"
 #include "data/groups.hpp"
-#include "scoring/scores.hpp"
+#include "scoring/paired_sums.hpp"
 
 namespace cancor {
 

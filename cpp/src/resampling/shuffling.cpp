@@ -3,11 +3,6 @@
 namespace cancor {
 namespace {
 
-Table table_of(const Matrix<double>& values) {
-  return {values.data, values.rows, values.cols, values.stride * Index{sizeof(double)},
-          sizeof(double)};
-}
-
 // Differences from a block's first row make a column that is constant there exactly so. The mean of
 // all rows goes back in, with the type's epsilon, since rounding is judged against magnitude.
 Table centred_within(Arena& arena, const Table& table, const Selection& rows, const Units& blocks) {

@@ -1,5 +1,7 @@
 #include "stages/covariances.hpp"
 
+#include "data/side_by_side.hpp"
+
 namespace cancor {
 namespace {
 
@@ -26,7 +28,7 @@ Covariances<double> measure(Arena& arena, Reader& x, Reader* y, const Facts<doub
   const RowStream stream = both.stream();
   const Index start = stream.second_run_start();
   for (;;) {
-    const Gram sums = gram(arena, stream, x.rows.roots);
+    const Gram sums = both.summed(arena);
     Covariances<double> out{.states = {}, .within = {}, .between = {}, .facts = facts};
     // Errors of a running sum grow as the root of its length, from the level of one block's.
     if (sums.depth > 200) out.facts.error_growth = sqrt(sums.depth / 200);

@@ -212,9 +212,7 @@ void expand_rows(const Side<double>& side, const Matrix<double>& for_weights,
   });
   if (side.refinement.rows == 0) return;
 
-  const auto padded = matrix(scratch, columns.size(), k);
-  copy_exactly({weights, columns.size(), k, k}, padded);
-  const auto excess = unit.projected(scratch, padded);
+  const auto excess = unit.projected(scratch, padded(scratch, weights, columns.size(), k));
   for (Index i = 0; i < excess.rows; ++i) add_row(excess, i, -1.0, for_loadings, i);
   const auto correction =
       cross_product(scratch, product(scratch, side.refinement, excess), side.refinement);

@@ -1,5 +1,6 @@
 #include "streaming/chunk.hpp"
 
+#include "data/side_by_side.hpp"
 #include "linalg/cholesky.hpp"
 #include "stages/whiten.hpp"
 

@@ -1,28 +1,10 @@
-// Scores of new rows, and their correlations.
+// The correlations of paired scores on new rows.
 #pragma once
 
 #include "cancor/layout.hpp"
 #include "data/sample.hpp"
 
 namespace cancor {
-
-/// Applies one side of a record to rows.
-class Scorer {
- public:
-  Scorer(Arena& arena, const double* record, const Layout& layout, int side, const Table& table,
-         const Table& confounds, const Selection& rows);
-
-  /// Fills `out` with the scores of the rows from `first` on.
-  void operator()(Index first, const Matrix<double>& out) const;
-  /// Throws if a row whose scores are not finite holds an infinity, or NaN if that is an error.
-  void check(Index first, const Matrix<double>& scores, bool nan_is_error) const;
-
- private:
-  Reader values_;
-  Matrix<double> weights_;
-  Reader confounds_;
-  Matrix<double> confound_weights_;
-};
 
 /// Weighted sums of two sets of scores, a column for each pair.
 class PairedSums {

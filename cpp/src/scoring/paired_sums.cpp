@@ -1,52 +1,8 @@
-#include "scoring/scores.hpp"
+#include "scoring/paired_sums.hpp"
+
+#include "scoring/row_map.hpp"
 
 namespace cancor {
-namespace {
-
-Matrix<double> field(Arena& arena, const double* start, Index rows, Index cols) {
-  const auto out = matrix(arena, rows, cols);
-  copy_exactly({const_cast<double*>(start), rows, cols, cols}, out);
-  return out;
-}
-
-Reader centred(Arena& arena, const Table& table, const Selection& rows, const double* mean,
-               const char* name) {
-  const Reader reader(arena, table, {rows}, name);
-  std::copy_n(mean, table.cols, reader.state.row(State::shift));
-  return reader;
-}
-
-}  // namespace
-
-Scorer::Scorer(Arena& arena, const double* record, const Layout& layout, int side,
-               const Table& table, const Table& confounds, const Selection& rows) {
-  const SideLayout& at = layout.sides[side];
-  values_ = centred(arena, table, rows, record + at.mean, side_names[side]);
-  weights_ = field(arena, record + at.weights, at.cols, layout.components);
-  if (layout.confounds == 0) return;
-  confounds_ = centred(arena, confounds, rows, record + layout.confound_mean, "confounds");
-  confound_weights_ = matrix(arena, layout.confounds, layout.components);
-  multiply(confound_weights_, Factor<double>(record + at.confound_effects, at.cols, at.cols, 1),
-           weights_);
-}
-
-void Scorer::operator()(Index first, const Matrix<double>& out) const {
-  values_.project(first, weights_, out);
-  if (confound_weights_.rows == 0) return;
-  const Scratch scratch;
-  const auto explained = matrix(scratch, out.rows, out.cols);
-  confounds_.project(first, confound_weights_, explained);
-  for (Index i = 0; i < out.rows; ++i) add_row(out, i, -1.0, explained, i);
-}
-
-void Scorer::check(Index first, const Matrix<double>& scores, bool nan_is_error) const {
-  for (Index i = 0; i < scores.rows; ++i) {
-    if (std::isfinite(scores(i, 0))) continue;
-    for (const Reader* reader : {&values_, &confounds_}) {
-      check_row(reader->table, reader->name, values_.rows.source(first + i), nan_is_error);
-    }
-  }
-}
 
 PairedSums::PairedSums(Arena& arena, const Rows& rows, Index pairs, Index cols, Source source)
     : origin_(zeros(arena, 2, pairs)),
@@ -113,13 +69,14 @@ std::array<double, 3> PairedSums::products(Index pair) const {
 
 PairedSums score_sample(Arena& arena, const double* record, const Layout& layout,
                         const Sample& sample, const Rows& rows) {
-  const std::array scorers{
-      Scorer(arena, record, layout, 0, sample.sides[0], sample.confounds, rows),
-      Scorer(arena, record, layout, 1, sample.sides[1], sample.confounds, rows)};
+  const auto scores_of = [&](int side) {
+    return MappedRows(arena, scoring_map(arena, record, layout, side), sample.sides[side],
+                      side_names[side], sample.confounds, rows);
+  };
+  const std::array sides{scores_of(0), scores_of(1)};
   return {arena, rows, layout.components, layout.sides[0].cols + layout.sides[1].cols,
-          [&](int side, Index first, const Matrix<double>& scores) {
-            scorers[side](first, scores);
-            scorers[side].check(first, scores, true);
+          [&](int side, Index first, const Matrix<double>& out) {
+            sides[side].fill(first, out, true);
           }};
 }
 

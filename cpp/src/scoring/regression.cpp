@@ -1,0 +1,79 @@
+#include "scoring/regression.hpp"
+
+#include "linalg/cholesky.hpp"
+#include "stages/columns.hpp"
+
+namespace cancor {
+
+// The defining equation, Sxy b = sigma (Sxx + penalty) a, gives them.
+void write_cross_loadings(const double* record, const Layout& layout, int side,
+                          const Matrix<double>& out) {
+  const SideLayout& at = layout.sides[side];
+  const Index k = layout.components;
+  const auto penalty = penalty_of(record[at.reg], record[at.scaled] != 0, record + at.std, at.cols);
+  for_each_row(out, [&](Index j) {
+    const double std = record[at.std + j];
+    const double added = penalty.on_column(std);
+    for (Index c = 0; c < k; ++c) {
+      const double value = penalty.keep * record[at.loadings + j * k + c] +
+                           record[at.weights + j * k + c] * std * added;
+      out(j, c) = std::clamp(record[at.coupling + c] * value, -1.0, 1.0);
+    }
+  });
+}
+
+Regression::Regression(const Layout& layout, int side, int target)
+    : layout_(layout), side_(side), target_(target) {
+  const Index p = layout.sides[side].cols;
+  const Index q = layout.sides[target].cols;
+  merged_ = side != target && work_of(p, q) <= work_of(layout.components, p + q);
+}
+
+Index Regression::size() const {
+  return (slope_rows() + layout_.confounds) * layout_.sides[target_].cols;
+}
+
+void Regression::solve(const double* record, double* coefficients) const {
+  const SideLayout& from = layout_.sides[side_];
+  const SideLayout& to = layout_.sides[target_];
+  const Index k = layout_.components;
+  const Scratch scratch;
+  const auto correlations = padded(scratch, record + to.loadings, to.cols, k);
+  if (side_ != target_) write_cross_loadings(record, layout_, target_, correlations);
+  auto slopes = transposed_copy(scratch, correlations);
+  const auto weights = padded(scratch, record + from.weights, from.cols, k);
+  if (record[from.reg] > 0) {  // Only then are the scores correlated with one another.
+    const auto covariances = padded(scratch, record + from.loadings, from.cols, k);
+    for (Index j = 0; j < from.cols; ++j) scale_row(covariances, j, record[from.std + j]);
+    const auto inverse =
+        cholesky(scratch, cross_product(scratch, weights, covariances), 1e-14).inverse;
+    slopes =
+        cross_product(scratch, inverse, product(scratch, inverse, slopes, {.left = Part::lower}),
+                      {.left = Part::upper});
+  }
+  scale_columns(slopes, padded(scratch, record + to.std, 1, to.cols).data);
+
+  const auto effects = padded(scratch, record + to.confound_effects, layout_.confounds, to.cols);
+  if (side_ != target_ && layout_.confounds > 0) {
+    const auto own = padded(scratch, record + from.confound_effects, layout_.confounds, from.cols);
+    multiply(effects, product(scratch, own, weights), slopes, {Update::subtract});
+  }
+  const Matrix<double> out{coefficients, slope_rows() + layout_.confounds, to.cols, to.cols};
+  copy_exactly(merged_ ? product(scratch, weights, slopes) : slopes, out);
+  copy_exactly(effects, out.middle_rows(slope_rows(), layout_.confounds));
+}
+
+RowMap Regression::map(const double* record, const double* coefficients) const {
+  const SideLayout& from = layout_.sides[side_];
+  const SideLayout& to = layout_.sides[target_];
+  const Affine slopes{merged_ ? record + from.mean : nullptr, coefficients, slope_rows(), to.cols,
+                      record + to.mean};
+  const Affine confounds{record + layout_.confound_mean, coefficients + slope_rows() * to.cols,
+                         layout_.confounds, to.cols};
+  if (merged_ || side_ == target_) return {slopes, {}, confounds};
+  return {{record + from.mean, record + from.weights, from.cols, layout_.components},
+          slopes,
+          confounds};
+}
+
+}  // namespace cancor

@@ -1,0 +1,32 @@
+// What follows from a record without the data: cross-loadings, and regressions on the scores.
+#pragma once
+
+#include "scoring/row_map.hpp"
+
+namespace cancor {
+
+/// Writes the (cols, k) correlations of a side's columns with the other side's scores.
+void write_cross_loadings(const double* record, const Layout& layout, int side,
+                          const Matrix<double>& out);
+
+/// The least-squares fit of the columns of `target` on the scores of `side` and the confounds.
+/// It starts from that side's rows if the target is the other side, and else from its scores.
+class Regression {
+ public:
+  Regression(const Layout& layout, int side, int target);
+
+  /// The number of coefficients that `solve` writes and `map` reads.
+  Index size() const;
+  void solve(const double* record, double* coefficients) const;
+  RowMap map(const double* record, const double* coefficients) const;
+
+ private:
+  Index slope_rows() const { return merged_ ? layout_.sides[side_].cols : layout_.components; }
+
+  const Layout& layout_;
+  int side_;
+  int target_;
+  bool merged_;  // Whether the weights and the slopes are cheaper as one matrix.
+};
+
+}  // namespace cancor

@@ -1,0 +1,74 @@
+#include "scoring/row_map.hpp"
+
+namespace cancor {
+
+RowMap scoring_map(Arena& arena, const double* record, const Layout& layout, int side) {
+  const SideLayout& at = layout.sides[side];
+  const Index k = layout.components;
+  RowMap map{{record + at.mean, record + at.weights, at.cols, k}};
+  if (layout.confounds == 0) return map;
+  double* weights = arena.take<double>(layout.confounds * k);
+  const Scratch scratch(arena);
+  const Table effects = row_major(record + at.confound_effects, layout.confounds, at.cols);
+  Projection(scratch, {nullptr, map.first.weights, at.cols, k}, effects, effects.rows)
+      .apply(effects, {effects.rows}, 0, {weights, effects.rows, k, k}, Update::assign);
+  for (Index i = 0; i < layout.confounds * k; ++i) weights[i] = -weights[i];
+  map.confounds = {record + layout.confound_mean, weights, layout.confounds, k};
+  return map;
+}
+
+MappedRows::MappedRows(Arena& arena, const RowMap& map, const Table& table, const char* name,
+                       const Table& confounds, const Selection& rows)
+    : table_(table),
+      name_(name),
+      confounds_(confounds),
+      rows_(rows),
+      first_(arena, map.first, table, rows.count) {
+  if (map.second.cols > 0) {
+    second_ = {arena, map.second, row_major<double>(nullptr, 0, map.second.cols), rows.count};
+  }
+  if (confounds.cols > 0) of_confounds_ = {arena, map.confounds, confounds, rows.count};
+}
+
+void MappedRows::fill(Index first, const Matrix<double>& out, bool nan_is_error) const {
+  if (second_.width() == 0) {
+    first_.apply(table_, rows_, first, out, Update::assign);
+  } else {
+    const Scratch scratch;
+    const Index width = first_.width();
+    const Matrix<double> between{scratch->take<double>(out.rows * width), out.rows, width, width};
+    first_.apply(table_, rows_, first, between, Update::assign);
+    second_.apply(table_of(between), {out.rows}, 0, out, Update::assign);
+  }
+  if (confounds_.cols > 0) of_confounds_.apply(confounds_, rows_, first, out, Update::add);
+  // A value that is not finite spoils every image of its row.
+  for (Index i = 0; i < out.rows; ++i) {
+    if (abs(out(i, 0)) < infinity) [[likely]] {
+      continue;
+    }
+    check_row(table_, name_, rows_.source(first + i), nan_is_error);
+    check_row(confounds_, "confounds", rows_.source(first + i), nan_is_error);
+  }
+}
+
+void MappedRows::fill_all(const Matrix<double>& out, bool nan_is_error) const {
+  const Index n = out.rows;
+  if (n <= 16) return n == 0 ? void() : fill(0, out, nan_is_error);
+  const Index inner = first_.width();
+  const double terms =
+      work_of(table_.cols + 2, round_up(inner, lanes) + 15) + work_of(inner, second_.width());
+  // Large weights are worth reading only for many rows; a thin map reads its rows in long runs.
+  const Index most = inner <= 4 && out.cols <= 4 * lanes ? 4096 : (terms > 2e4 ? 256 : 128);
+  const Index blocks = 2 * terms * work_of(n) < parallel_threshold ? ceil_div(n, most)
+                                                                   : round_up(ceil_div(n, most), 2);
+  const Index height = round_up(ceil_div(n, blocks), lanes);
+  const Index per_task = std::clamp<Index>(blocks / 64, 1, 16) * height;
+  parallel_for(ceil_div(n, per_task), work_of(2, terms, n), [&](Index task) {
+    for (Index first = task * per_task; first < std::min(n, (task + 1) * per_task);
+         first += height) {
+      fill(first, out.middle_rows(first, std::min(height, n - first)), nan_is_error);
+    }
+  });
+}
+
+}  // namespace cancor

@@ -1,0 +1,44 @@
+// What a record does to new rows: scores, predictions and reconstructions are all such maps.
+#pragma once
+
+#include "cancor/layout.hpp"
+#include "data/sample.hpp"
+#include "scoring/affine.hpp"
+
+namespace cancor {
+
+/// second(first(row)) + confounds(its confounds). The last two are absent if they have no columns.
+struct RowMap {
+  Affine first;
+  Affine second{};
+  Affine confounds{};
+
+  Index width() const { return second.cols > 0 ? second.width : first.width; }
+};
+
+/// From the rows of one side to their scores.
+RowMap scoring_map(Arena& arena, const double* record, const Layout& layout, int side);
+
+/// A map, applied to some rows of a table.
+class MappedRows {
+ public:
+  MappedRows(Arena& arena, const RowMap& map, const Table& table, const char* name,
+             const Table& confounds, const Selection& rows);
+
+  /// Fills `out`, which may be unpadded, from row `first` on. Throws at a row that holds an
+  /// infinity, or NaN if that is an error.
+  void fill(Index first, const Matrix<double>& out, bool nan_is_error) const;
+  /// The same for all rows, on every thread.
+  void fill_all(const Matrix<double>& out, bool nan_is_error) const;
+
+ private:
+  Table table_;
+  const char* name_;
+  Table confounds_;
+  Selection rows_;
+  Projection first_;
+  Projection second_;
+  Projection of_confounds_;
+};
+
+}  // namespace cancor
