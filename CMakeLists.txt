@@ -33,9 +33,12 @@ set(CANCOR_SOURCES
     cpp/src/fitting/side.cpp
     cpp/src/linalg/bisection.cpp
     cpp/src/linalg/cholesky.cpp
+    cpp/src/linalg/divide_conquer.cpp
     cpp/src/linalg/matrix.cpp
     cpp/src/linalg/product.cpp
+    cpp/src/linalg/ql.cpp
     cpp/src/linalg/row_reduction.cpp
+    cpp/src/linalg/secular.cpp
     cpp/src/linalg/svd.cpp
     cpp/src/linalg/symmetric_eigen.cpp
     cpp/src/linalg/tridiagonal.cpp

@@ -101,11 +101,7 @@ double residual_norm(const Tridiagonal<double>& form, double value, const double
 bool solve_by_bisection(const Tridiagonal<double>& form, Index value_count,
                         const Eigenpairs<double>& out) {
   const Index size = form.size;
-  double bound = 0;  // Gershgorin's.
-  for (Index i = 0; i < size; ++i) {
-    const double before = i == 0 ? 0 : abs(form.coupling[i - 1]);
-    bound = max(bound, before + abs(form.diagonal[i]) + abs(form.coupling[i]));
-  }
+  const double bound = form.spectral_bound();
   if (!(bound > 1e-100)) return false;
   constexpr Index share = group * lanes;
   parallel_for(ceil_div(value_count, share), work_of(1000, size, value_count), [&](Index task) {

@@ -33,7 +33,8 @@ struct Matrix {
   Matrix middle_rows(Index first, Index height) const { return block(first, 0, height, cols); }
 };
 
-/// Runs task(i) for each row of a light pass over a matrix; on every thread if it is large.
+/// Runs task(i) for each row of a light pass over a matrix; on every thread if it is large, and
+/// then it can be cancelled half way.
 template <class T, class Function>
 CANCOR_INLINE void for_each_row(const Matrix<T>& m, const Function& task) {
   constexpr Index share = 1 << 15;  // Values in one task.
@@ -61,7 +62,7 @@ Matrix<T> matrix(Arena& arena, Index rows, Index cols) {
   const Matrix<T> m{reinterpret_cast<T*>(arena.take<Pack>(rows * packs)), rows, cols,
                     packs * per_pack<T>};
   if (cols % per_pack<T> != 0) {
-    for (Index i = 0; i < rows; ++i) m.pack_row(i)[m.packs() - 1] = 0.0;
+    for_each_row(m, [m](Index i) { m.pack_row(i)[m.packs() - 1] = 0.0; });
   }
   return m;
 }
@@ -69,7 +70,7 @@ Matrix<T> matrix(Arena& arena, Index rows, Index cols) {
 template <class T = double>
 Matrix<T> zeros(Arena& arena, Index rows, Index cols) {
   const auto m = matrix<T>(arena, rows, cols);
-  fill_zero(m);
+  for_each_row(m, [m](Index i) { fill_zero(m.middle_rows(i, 1)); });
   return m;
 }
 
@@ -90,7 +91,7 @@ void copy(const Matrix<T>& from, const Matrix<T>& to) {
 template <class T>
 Matrix<T> copied(Arena& arena, const Matrix<T>& from) {
   const auto to = matrix<T>(arena, from.rows, from.cols);
-  copy(from, to);
+  for_each_row(to, [from, to](Index i) { copy(from.middle_rows(i, 1), to.middle_rows(i, 1)); });
   return to;
 }
 
@@ -112,6 +113,16 @@ void scale_row(const Matrix<T>& m, Index i, T factor) {
 template <class T>
 void add_row(const Matrix<T>& to, Index i, T factor, const Matrix<T>& from, Index k) {
   for (Index j = 0; j < to.packs(); ++j) to.pack_row(i)[j] += factor * from.pack_row(k)[j];
+}
+
+/// A plane rotation of rows i and k.
+inline void rotate_rows(const Matrix<double>& m, Index i, Index k, double cosine, double sine) {
+  for (Index j = 0; j < m.packs(); ++j) {
+    const Pack first = m.pack_row(i)[j];
+    const Pack second = m.pack_row(k)[j];
+    m.pack_row(i)[j] = cosine * first - sine * second;
+    m.pack_row(k)[j] = sine * first + cosine * second;
+  }
 }
 
 /// The sum over the columns of a Pack: across the lanes for one problem, within them for many.

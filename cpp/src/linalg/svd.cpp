@@ -20,15 +20,6 @@ Svd allocate(Arena& arena, const Matrix<double>& a) {
   return {matrix(arena, a.rows, size), zero_vector(arena, size), matrix(arena, a.cols, size)};
 }
 
-void rotate_rows(const Matrix<double>& m, Index i, Index k, double cosine, double sine) {
-  for (Index j = 0; j < m.packs(); ++j) {
-    const Pack first = m.pack_row(i)[j];
-    const Pack second = m.pack_row(k)[j];
-    m.pack_row(i)[j] = cosine * first - sine * second;
-    m.pack_row(k)[j] = sine * first + cosine * second;
-  }
-}
-
 }  // namespace
 
 Svd svd(Arena& arena, const Matrix<double>& a) {

@@ -11,6 +11,16 @@ struct Tridiagonal {
   T* diagonal;
   T* coupling;           ///< Entry i joins i and i + 1.
   Matrix<T> reflectors;  ///< Row i holds u, of length i, for H_i = I - u u'. Q = H_n-1 ... H_2.
+
+  /// Gershgorin's bound on the size of the eigenvalues.
+  T spectral_bound() const {
+    T bound = 0.0;
+    for (Index i = 0; i < size; ++i) {
+      bound =
+          max(bound, (i == 0 ? 0.0 : abs(coupling[i - 1])) + abs(diagonal[i]) + abs(coupling[i]));
+    }
+    return bound;
+  }
 };
 
 /// Reads the Packs of `a` on and below the diagonal, and overwrites it with the reflectors.

@@ -68,12 +68,12 @@ void standardise(const Matrix<T>& products, const Columns<T>& rows, const Column
   const Pack* drift = cols.state.pack_row(State::drift);
   const Pack* gain = reinterpret_cast<const Pack*>(cols.gain);
   const Index packs = products.packs();
-  for (Index i = 0; i < products.rows; ++i) {
+  for_each_row(products, [=, &rows](Index i) {
     const Pack total = mass * rows.state(State::drift, i);
     const Pack row_gain = rows.gain[i];
     Pack* row = products.pack_row(i);
     for (Index j = 0; j < packs; ++j) row[j] = (row[j] - total * drift[j]) * row_gain * gain[j];
-  }
+  });
 }
 
 // Storing the values disturbs Z v by under half the root sum of squares of v_j noise_j. Columns
