@@ -27,6 +27,7 @@ set(CANCOR_SOURCES
     cpp/src/fitting/decomposition.cpp
     cpp/src/fitting/fit.cpp
     cpp/src/fitting/fit_cov.cpp
+    cpp/src/fitting/given_covariances.cpp
     cpp/src/fitting/problem.cpp
     cpp/src/fitting/routes.cpp
     cpp/src/fitting/shared.cpp
@@ -35,6 +36,7 @@ set(CANCOR_SOURCES
     cpp/src/linalg/cholesky.cpp
     cpp/src/linalg/divide_conquer.cpp
     cpp/src/linalg/matrix.cpp
+    cpp/src/linalg/partial_sums.cpp
     cpp/src/linalg/product.cpp
     cpp/src/linalg/ql.cpp
     cpp/src/linalg/row_reduction.cpp
@@ -59,6 +61,7 @@ set(CANCOR_SOURCES
     cpp/src/scoring/paired_sums.cpp
     cpp/src/scoring/regression.cpp
     cpp/src/scoring/row_map.cpp
+    cpp/src/scoring/wilks.cpp
     cpp/src/stages/axes.cpp
     cpp/src/stages/columns.cpp
     cpp/src/stages/conclude.cpp

@@ -171,6 +171,11 @@ void bind_applying(py::module_& module) {
     score(view_records(fitted), data, options, output);
     return output.array();
   });
+  module.def("step_statistics", [](const py::tuple& fitted) {
+    NumpyOutput output(0);
+    step_statistics(view_records(fitted), output);
+    return output.array();
+  });
   module.def("cross_loadings", [](const py::tuple& fitted, int side) {
     NumpyOutput output(0);
     cross_loadings(view_records(fitted), side, output);

@@ -1,6 +1,7 @@
 """Data frames and series of any library, through narwhals. Imported only when one is met."""
 
 from collections.abc import Hashable, Sequence
+from functools import lru_cache
 from typing import Any
 
 import narwhals as nw
@@ -8,6 +9,9 @@ import numpy as np
 
 from cancor._inputs import EPSILONS, Input, as_array
 from cancor._types import Array, Data, Floats, Names, as_text
+
+#: Up to so many values, listing the types of a pandas frame costs more than converting it.
+_SMALL = 5000
 
 
 def wrap(value: Data, argument: str) -> Any:
@@ -52,11 +56,18 @@ def _refuse(argument: str, name: Hashable, dtype: Any) -> TypeError:
 
 def read_plain_pandas(value: Data, argument: str, columns: Names) -> Input | None:
     """Read a pandas frame of NumPy numbers directly: wrapping it costs more than a small fit."""
-    if not nw.dependencies.is_pandas_dataframe(value) or not value.columns.is_unique:
+    pandas = nw.dependencies.get_pandas()
+    if pandas is None or not isinstance(value, pandas.DataFrame) or not value.columns.is_unique:
         return None
     names = tuple(value.columns.tolist())
     if columns is not None and columns != names:
         value, names = value.iloc[:, _positions(names, columns, argument)], columns
+    index = value.index
+    if len(names) > 1 and len(index) * len(names) <= _SMALL:
+        # A read-only array shares the frame's memory, so all the columns have its type.
+        values = value.to_numpy()
+        if not values.flags.writeable and values.dtype.kind in "biuf":
+            return Input(values, None, names, nw.Implementation.PANDAS, index)
     dtypes = value.dtypes.to_numpy()
     distinct = set(dtypes)
     if not all(isinstance(dtype, np.dtype) and dtype.kind in "biuf" for dtype in distinct):
@@ -64,7 +75,7 @@ def read_plain_pandas(value: Data, argument: str, columns: Names) -> Input | Non
     values, epsilons = value.to_numpy(None if len(distinct) == 1 else np.float64), None
     if len(distinct) > 1 and any(dtype.char in EPSILONS for dtype in distinct):
         epsilons = np.array([EPSILONS.get(dtype.char, 0.0) for dtype in dtypes])
-    return Input(values, epsilons, names, nw.Implementation.PANDAS, value.index)
+    return Input(values, epsilons, names, nw.Implementation.PANDAS, index)
 
 
 def _read_series(series: Any, argument: str, columns: Names) -> Input:
@@ -124,13 +135,19 @@ def read_labels(frame: Any, argument: str) -> tuple[Array, Array, Any]:
     return frame.to_numpy(), frame.is_null().to_numpy().astype(bool), nw.maybe_get_index(frame)
 
 
-def like(source: Input, values: Floats, names: Sequence[Hashable]) -> Any:
+@lru_cache(maxsize=16)
+def _index_of(library: Any, names: tuple[str, ...]) -> Any:
+    return library.Index(names)
+
+
+def like(source: Input, values: Floats, names: tuple[Hashable, ...]) -> Any:
     """Return `values` as the kind of frame that `source` was, with its index."""
     backend = source.backend
     if source.labels is not None:
-        return backend.to_native_namespace().DataFrame(
-            values, index=source.labels, columns=list(names), copy=False
-        )
+        library = backend.to_native_namespace()
+        all_text = set(map(type, names)) == {str}  # Other labels can be equal yet differ in type.
+        columns = _index_of(library, names).copy() if all_text else list(names)
+        return library.DataFrame(values, index=source.labels, columns=columns, copy=False)
     return nw.from_numpy(values, [str(name) for name in names], backend=backend).to_native()
 
 

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.special import chdtrc, fdtrc
 
+from cancor._native import core
 from cancor._records import field
 from cancor._result import Result
 from cancor._tables import Report, Table
@@ -58,54 +59,19 @@ class OverallTests(Report, dict[str, OverallTest]):
         return Table.stacked(title, "test", np.array(list(self)), columns)
 
 
-def refusal(result: Result) -> str | None:
-    """Say why the tests do not apply, if they do not."""
-    x_reg, y_reg, n = (field(result._fitted, name) for name in ("x_reg", "y_reg", "test_samples"))
-    if (x_reg + y_reg + 0 * n == 0).all():  # The usual case: no penalty, and n is not NaN.
-        return None
-    if np.any(x_reg + y_reg > 0):
-        return "parametric tests are invalid under ridge (reg > 0); use permutation_test"
-    if result.n_samples is None:
-        return "the tests need the number of rows; pass n_samples to fit_cov"
-    if np.any(np.isnan(n) & result.ok):
-        return (
-            "parametric tests are invalid under a sample_weight that is not whole numbers; "
-            "use integer weights, or permutation_test on unweighted rows"
-        )
-    return None
-
-
-def _sizes(result: Result) -> tuple[Floats, Floats, Floats, Floats]:
-    """Return all squared correlations, n less the confounds' rank, and the two ranks."""
-    if reason := refusal(result):
-        raise ValueError(reason)
-    names = ("spectrum", "test_samples", "x_rank", "y_rank")
-    spectrum, n, p, q = (field(result._fitted, name) for name in names)
-    return spectrum**2, n, p, q
-
-
-@np.errstate(divide="ignore", invalid="ignore", over="ignore")
 def step_tests(result: Result) -> StepTests:
-    squares, n, p, q = _sizes(result)
-    if not result.shape and result.ok:
-        squares = squares[: int(min(p, q))]
-    step = np.arange(squares.shape[-1])
-    a, b = p[..., None] - step, q[..., None] - step
-    live = np.where(np.minimum(a, b) > 0, 1.0, np.nan)
-    minus_log = np.cumsum(-np.log1p(-squares[..., ::-1]), axis=-1)[..., ::-1] * live
-    w = (n - (p + q + 3) / 2)[..., None]
-    df1 = a * b * live
-    t = np.where(df1 <= 2, 1.0, np.sqrt((df1**2 - 4) / (a**2 + b**2 - 5)))
-    df2 = w * t - df1 / 2 + 1
-    f = np.expm1(minus_log / t) * df2 / df1
-    chi2 = w * minus_log
-    columns = (np.exp(-minus_log), f, df1, df2, fdtrc(df1, df2, f), chi2, chdtrc(df1, chi2))
-    return StepTests(*map(frozen, columns))
+    wilks, f, df1, df2, chi2 = frozen(core.step_statistics(result._fitted))
+    return StepTests(
+        wilks, f, df1, df2, frozen(fdtrc(df1, df2, f)), chi2, frozen(chdtrc(df1, chi2))
+    )
 
 
 @np.errstate(divide="ignore", invalid="ignore", over="ignore")
 def overall_tests(result: Result) -> OverallTests:
-    squares, n, p, q = _sizes(result)
+    wilks, f, df1, df2, _ = core.step_statistics(result._fitted)[..., 0]
+    names = ("spectrum", "test_samples", "x_rank", "y_rank")
+    spectrum, n, p, q = (field(result._fitted, name) for name in names)
+    squares = spectrum**2
     s, larger = np.minimum(p, q), np.maximum(p, q)
 
     def test(statistic: Any, ratio: Any, df1: Any, df2: Any) -> OverallTest:
@@ -114,8 +80,6 @@ def overall_tests(result: Result) -> OverallTests:
         values = (statistic, f, df1, df2, fdtrc(df1, df2, f))
         return OverallTest(*(frozen(np.array(v)) if result.shape else float(v) for v in values))
 
-    steps = step_tests(result)
-    wilks, f, df1, df2 = (v[..., 0] for v in (steps.wilks, steps.f, steps.df1, steps.df2))
     pillai = squares.sum(axis=-1)
     odds = squares / (1 - squares)
     trace = odds.sum(axis=-1)

@@ -60,4 +60,10 @@ CANCOR_API void score(const Records& records, const Data& data, const Options& o
 /// Correlations (cols, k) of one side's columns with the other side's training scores.
 CANCOR_API void cross_loadings(const Records& records, int side, ArrayOutput& output);
 
+/// (5, batch, steps): Wilks' lambda, Rao's F, its two degrees of freedom, and Bartlett's chi-square
+/// (on the first of those), for the tests that the correlations from each step on are zero. One
+/// problem has a step for each pair within its ranks; in a batch, later steps are NaN. Throws where
+/// the tests are invalid.
+CANCOR_API void step_statistics(const Records& records, ArrayOutput& output);
+
 }  // namespace cancor

@@ -72,13 +72,24 @@ void Reader::project(Index first_row, const Matrix<double>& map, const Matrix<do
 }
 
 Matrix<double> Reader::projected(Arena& arena, const Matrix<double>& map) const {
-  const auto out = matrix(arena, rows.count, map.cols);
-  const double work = work_of(rows.count, table.cols, 2 * map.stride + 20);
-  parallel_for(ceil_div(out.rows, block_rows), work, [&](Index task) {
-    const Index first = task * block_rows;
-    project(first, map, out.middle_rows(first, std::min(block_rows, out.rows - first)));
+  const auto out = matrix(arena, rows.count, round_up(map.cols, lanes));
+  project_all(map, out);  // With the padding, which saves a pass to clear that.
+  return out.left(map.cols);
+}
+
+void Reader::project_all(const Matrix<double>& map, const Matrix<double>& out) const {
+  const double work = work_of(rows.count, table.cols + lanes, 2 * map.stride + 20);
+  const Index share = std::clamp<Index>(rows.count / block_rows / 32, 1, 16) * block_rows;
+  parallel_for(ceil_div(out.rows, share), work, [&](Index task) {
+    const Scratch scratch;
+    const auto buffer = matrix(scratch, std::min(block_rows, out.rows), map.cols);
+    for (Index first = task * share; first < std::min(out.rows, (task + 1) * share);
+         first += block_rows) {
+      const Index count = std::min(block_rows, out.rows - first);
+      project(first, map, buffer.top(count));
+      copy_exactly(buffer.block(0, 0, count, out.cols), out.middle_rows(first, count));
+    }
   });
-  return out;
 }
 
 void Reader::guess_shift() const {
@@ -188,27 +199,6 @@ void Reader::settle() {
   if (sound()) return;
   add_row(state, State::shift, 1.0, state, State::drift);
   survey();
-}
-
-void sum_over_rows(const Matrix<double>& sums, Index rows, double work, RowsTask task) {
-  if (rows <= block_rows) return task(0, rows, sums);
-  const Index blocks = ceil_div(rows, block_rows);
-  const auto wanted = std::min({work / 2e6, 1e6 / work_of(sums.rows, sums.cols), 64.0});
-  const Index chunks = std::clamp<Index>(static_cast<Index>(wanted), 1, std::max<Index>(blocks, 1));
-  const Scratch scratch;
-  Matrix<double>* parts = scratch->filled(chunks, sums);
-  for (Index chunk = 1; chunk < chunks; ++chunk) {
-    parts[chunk] = zeros(scratch, sums.rows, sums.cols);
-  }
-  parallel_for(chunks, work, [&](Index chunk) {
-    for (Index block = blocks * chunk / chunks; block < blocks * (chunk + 1) / chunks; ++block) {
-      task(block * block_rows, std::min(block_rows, rows - block * block_rows), parts[chunk]);
-      if (block % 64 == 63) checkpoint();
-    }
-  });
-  for (Index chunk = 1; chunk < chunks; ++chunk) {
-    for (Index i = 0; i < sums.rows; ++i) add_row(sums, i, 1.0, parts[chunk], i);
-  }
 }
 
 Matrix<double> sum_by_column(Arena& arena, const Reader& reader, Index height, BlockTask task) {

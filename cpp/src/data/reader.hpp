@@ -2,6 +2,7 @@
 #pragma once
 
 #include "data/load.hpp"
+#include "linalg/partial_sums.hpp"
 #include "linalg/row_reduction.hpp"
 
 namespace cancor {
@@ -47,6 +48,8 @@ class Reader {
   void project(Index first_row, const Matrix<double>& map, const Matrix<double>& out) const;
   /// All rows times `map`.
   Matrix<double> projected(Arena& arena, const Matrix<double>& map) const;
+  /// The same, into a matrix that may be unpadded.
+  void project_all(const Matrix<double>& map, const Matrix<double>& out) const;
 
   /// Sets the shift from a few rows. A constant column then loads as exactly zero.
   void guess_shift() const;
@@ -83,12 +86,6 @@ class Reader {
 
 /// The columns that a pass handles at once.
 inline constexpr Index band_cols = 192;
-inline constexpr Index block_rows = 128;
-
-using RowsTask = FunctionRef<void(Index first_row, Index count, const Matrix<double>& sums)>;
-
-/// Adds to `sums` whatever `task` adds for each block of rows, in an order fixed by the shape.
-void sum_over_rows(const Matrix<double>& sums, Index rows, double work, RowsTask task);
 
 using BlockTask =
     FunctionRef<void(Index first_row, const Block& block, const Matrix<double>& sums)>;

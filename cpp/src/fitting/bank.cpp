@@ -57,10 +57,11 @@ Bank::Bank(Arena& arena, const Tables& tables, Index first, Index count, const R
       Index filled = 0;
       try {
         reader.guess_shift();
-        const auto [side, scores] = factorise(
-            scratch, examine(scratch, reader, facts_of(reader.rows), ridge), Solver::automatic);
+        const auto [side, scores] =
+            factorise(scratch, examine(scratch, reader, facts_of(reader.rows), ridge),
+                      Solver::automatic, place);
         store(side, entries[i]);
-        copy_exactly(scores, place);
+        if (scores.data != place.data) copy_exactly(scores, place);
         filled = scores.cols;
       } catch (const Error&) {
         entries[i].usable = false;

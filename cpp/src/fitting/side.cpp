@@ -12,7 +12,8 @@ Matrix<double> scores_under(Arena& arena, const Examined& examined, const Matrix
       .projected(arena, transposed_copy(arena, map));
 }
 
-std::optional<Factorised> by_cholesky(Arena& arena, const Examined& examined) {
+std::optional<Factorised> by_cholesky(Arena& arena, const Examined& examined,
+                                      const Matrix<double>& room) {
   const Reader& reader = *examined.reader;
   if (is_wide(reader)) {
     const auto side = whiten_rows(arena, examined.products, reader, examined.columns,
@@ -26,7 +27,9 @@ std::optional<Factorised> by_cholesky(Arena& arena, const Examined& examined) {
   if (doubtful || (nulls.rows > 0 && !are_noise(reader, examined.columns, nulls))) {
     return std::nullopt;
   }
-  return Factorised{side, scores_under(arena, examined, side.to_weights)};
+  if (room.data == nullptr) return Factorised{side, scores_under(arena, examined, side.to_weights)};
+  standardised(reader, examined.columns).project_all(transposed_copy(arena, side.to_weights), room);
+  return Factorised{side, room};
 }
 
 }  // namespace
@@ -66,9 +69,10 @@ Axes axes_over_rows(Arena& arena, const Examined& examined, double limit) {
   return examined.scaled ? *axes : in_data_units(arena, *axes);
 }
 
-Factorised factorise(Arena& arena, const Examined& examined, Solver solver) {
+Factorised factorise(Arena& arena, const Examined& examined, Solver solver,
+                     const Matrix<double>& room) {
   if (solver == Solver::automatic || solver == Solver::geneig) {
-    if (const auto quick = by_cholesky(arena, examined)) return *quick;
+    if (const auto quick = by_cholesky(arena, examined, room)) return *quick;
   }
   const Axes axes = axes_over_rows(arena, examined, solver == Solver::eigh ? accurate_limit : 0);
   scale_columns(axes.basis, shrink_factors(arena, axes, examined.reg));

@@ -29,6 +29,8 @@ struct Factorised {
   Matrix<double> scores;  ///< (n, r)
 };
 
-Factorised factorise(Arena& arena, const Examined& examined, Solver solver);
+/// `room`, which may be unpadded, is offered for the scores; they may yet come back elsewhere.
+Factorised factorise(Arena& arena, const Examined& examined, Solver solver,
+                     const Matrix<double>& room = {});
 
 }  // namespace cancor

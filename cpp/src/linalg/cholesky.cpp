@@ -36,33 +36,36 @@ void eliminate(const Matrix<T>& upper, const Matrix<T>& inverse, double threshol
   }
 }
 
-/// Halves the matrix until it is small, so that nearly all the work is in products.
+/// Halves the matrix until it is small, so that nearly all the work is in products. Unless `whole`,
+/// it forms only those parts of the inverse that the factor needs.
 template <class T>
-void factorise(const Matrix<T>& upper, const Matrix<T>& inverse, double threshold) {
+void factorise(const Matrix<T>& upper, const Matrix<T>& inverse, double threshold, bool whole) {
   const Index size = upper.rows;
   if (size <= (in_lanes<T> ? 10 : 20)) return eliminate(upper, inverse, threshold);
   const Index head = round_up(size / 2 - per_pack<T> / 2, per_pack<T>);
   const Index tail = size - head;
   const auto w11 = inverse.block(0, 0, head, head);
-  const auto w22 = inverse.block(head, head, tail, tail);
+  const auto w22 = inverse.block(whole ? head : 0, whole ? head : 0, tail, tail);
   const auto u12 = upper.block(0, head, head, tail);
   const auto u22 = upper.block(head, head, tail, tail);
-  factorise(upper.block(0, 0, head, head), w11, threshold);
+  factorise(upper.block(0, 0, head, head), w11, threshold, true);
   {
     const Scratch scratch;
     multiply(u12, w11, copied(scratch, u12), {.left = Part::lower});
   }
   multiply(u22, transposed(u12), u12, {.update = Update::subtract, .result = Part::upper});
-  factorise(u22, w22, threshold);
+  factorise(u22, w22, threshold, whole);
+  if (!whole) return;
 
   // w21 = -w22 u12' w11
   const Scratch scratch;
   const auto w21 = inverse.block(head, 0, tail, head);
-  fill_zero(w21);
+  for (const auto& part :
+       {w21, upper.block(head, 0, tail, head), inverse.block(0, head, head, tail)}) {
+    for_each_row(part, [part](Index i) { fill_zero(part.middle_rows(i, 1)); });
+  }
   multiply(w21, w22, cross_product(scratch, u12, w11, {.right = Part::lower}),
            {.update = Update::subtract, .left = Part::lower});
-  fill_zero(upper.block(head, 0, tail, head));
-  fill_zero(inverse.block(0, head, head, tail));
 }
 
 }  // namespace
@@ -70,8 +73,14 @@ void factorise(const Matrix<T>& upper, const Matrix<T>& inverse, double threshol
 template <class T>
 Cholesky<T> cholesky(Arena& arena, const Matrix<T>& a, double threshold) {
   const Cholesky<T> factors{a, matrix<T>(arena, a.rows, a.rows)};
-  factorise(factors.upper, factors.inverse, threshold);
+  factorise(factors.upper, factors.inverse, threshold, true);
   return factors;
+}
+
+void factorise_in_place(const Matrix<double>& a) {
+  const Scratch scratch;
+  const Index size = std::min(a.rows, a.rows / 2 + 32);
+  factorise(a, matrix(scratch, size, size), 0, false);
 }
 
 template Cholesky<double> cholesky(Arena&, const Matrix<double>&, double);

@@ -16,6 +16,9 @@ struct Cholesky {
 template <class T>
 Cholesky<T> cholesky(Arena& arena, const Matrix<T>& a, double threshold);
 
+/// For when only the pivots are wanted: sets `upper` on and above the diagonal, at half the cost.
+void factorise_in_place(const Matrix<double>& a);
+
 inline bool has_all_pivots(const Matrix<double>& upper) {
   for (Index j = 0; j < upper.rows; ++j) {
     if (upper(j, j) == 0) return false;

@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include "runtime/parallel.hpp"
+#include "linalg/partial_sums.hpp"
 
 namespace cancor {
 namespace {
@@ -161,6 +161,22 @@ void multiply_large(const Matrix<double>& c, const Factor<double>& a, const Matr
   });
 }
 
+/// For a small result with a long inner dimension: the tasks share that, and nothing is copied.
+void multiply_deep(const Matrix<double>& c, const Factor<double>& a, const Matrix<double>& b,
+                   const Form& form) {
+  const Scratch scratch;
+  const auto total = zeros(scratch, c.rows, c.cols);
+  const double work = work_of(2 * c.rows + 20, c.packs() * lanes, a.depth);
+  sum_over_rows(total, a.depth, work, [&](Index first, Index count, const Matrix<double>& sums) {
+    const Factor<double> left(a.data + first * a.depth_step, count, a.row_step, a.depth_step);
+    multiply_tiles(sums, left, b.middle_rows(first, count),
+                   {.update = Update::add, .result = form.result}, {});
+  });
+  if (form.update == Update::assign) return copy(total, c);
+  for (Index i = 0; i < c.rows; ++i)
+    add_row(c, i, form.update == Update::add ? 1.0 : -1.0, total, i);
+}
+
 }  // namespace
 
 template <class T>
@@ -169,7 +185,9 @@ void multiply(const Matrix<T>& c, const std::type_identity_t<Factor<T>>& a, cons
   if constexpr (!in_lanes<T>) {
     const bool cached = a.depth * b.stride <= 40'000;
     if (work_of(2, c.rows, c.packs() * lanes, a.depth) > (cached ? parallel_threshold : 1e6)) {
-      return multiply_large(c, a, b, form);
+      const bool deep =
+          c.rows * c.cols <= 40'000 && a.depth >= 8 * std::max(c.rows, c.cols) && a.depth >= 1024;
+      return deep ? multiply_deep(c, a, b, form) : multiply_large(c, a, b, form);
     }
   }
   multiply_tiles<T>(c, a, b, form, {});

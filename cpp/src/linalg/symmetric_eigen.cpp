@@ -11,9 +11,9 @@ template <class T>
 void solve_tridiagonal(Arena& arena, const Tridiagonal<T>& form, Index value_count,
                        const Eigenpairs<T>& out) {
   if constexpr (!in_lanes<T>) {
-    const bool few = form.size >= 48 && out.vectors.cols * 6 <= form.size;
+    const bool few = form.size >= 48 && out.vectors.cols * (form.size < 54 ? 6 : 12) <= form.size;
     if (few && solve_by_bisection(form, value_count, out)) return;
-    if (form.size >= 48) return solve_by_division(form, value_count, out);
+    if (form.size >= 54) return solve_by_division(form, value_count, out);
   }
   solve_by_ql(arena, form, value_count, out);
 }

@@ -5,19 +5,13 @@
 #include "runtime/message.hpp"
 #include "runtime/parallel.hpp"
 #include "scoring/paired_sums.hpp"
+#include "scoring/records.hpp"
 #include "scoring/regression.hpp"
 
 namespace cancor {
 namespace {
 
 constexpr const char* scores_name = "scores";
-
-void check_records(const Records& records, int side) {
-  if (records.layout.correlations_only) {
-    throw Error("the records hold correlations only; fit without correlations_only");
-  }
-  if (side != 0 && side != 1) throw Error("side must be 0 (X) or 1 (Y)");
-}
 
 void check_columns(const Layout& layout, const Table& table, const char* name, Index cols,
                    const Table& confounds) {
@@ -36,32 +30,6 @@ void check_columns(const Layout& layout, const Table& table, const char* name, I
     throw Error(message(name, " has ", table.rows, " rows but confounds has ", confounds.rows,
                         "; each needs the same ones"));
   }
-}
-
-/// Runs task(problem, its record's number), naming the problem in any error.
-template <class Function>
-void for_each_problem(const Records& records, const Broadcast& shape, double work_each,
-                      const Function& task) {
-  const auto per_task = std::clamp<Index>(static_cast<Index>(2e5 / (work_each + 1e4)), 1, 64);
-  parallel_over_problems(
-      ceil_div(shape.count(), per_task), work_of(shape.count(), work_each + 1e4), [&](Index chunk) {
-        for (Index problem = chunk * per_task;
-             problem < std::min(shape.count(), (chunk + 1) * per_task); ++problem) {
-          try {
-            task(problem, shape.index_into(records.batch_shape, problem));
-          } catch (Error& error) {
-            error.problem = problem;
-            error.prefix(shape.label(problem));
-            throw;
-          }
-        }
-      });
-}
-
-Broadcast shape_of(const Records& records) {
-  Broadcast shape;
-  shape.include(records.batch_shape, "the result");
-  return shape;
 }
 
 /// Applies map_of(arena, a record's number) to the rows of each problem.

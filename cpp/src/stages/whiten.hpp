@@ -52,7 +52,8 @@ Matrix<T> whitened_cross(Arena& arena, const Matrix<T>& between, const Matrix<T>
   };
   if (cost(x_map, y_map) < cost(y_map, x_map)) {
     multiply(k, product(scratch, x_map, transposed_copy(scratch, between), {.left = x_shape}),
-             transposed_copy(scratch, y_map));
+             transposed_copy(scratch, y_map),
+             {.right = y_shape == Part::lower ? Part::upper : y_shape});
   } else {
     multiply(k, x_map,
              transposed_copy(scratch, product(scratch, y_map, between, {.left = y_shape})),

@@ -254,14 +254,14 @@ void Moments::Summary::add(const Sample& sample, bool drop_missing) {
   const auto place = [&](const Matrix<double>& products, int row_side, int col_side) {
     const Pack* drift = sums.states[col_side].pack_row(State::drift);
     const Pack* gain = reinterpret_cast<const Pack*>(gains + start(col_side));
-    for (Index i = 0; i < products.rows; ++i) {
+    for_each_row(products, [&](Index i) {
       const Index row = start(row_side) + i;
       const Pack total = rows.mass * state(State::drift, row);
       Pack* out = chunk.values.pack_row(row) + start(col_side) / lanes;
       for (Index j = 0; j < (row_side == col_side ? i / lanes + 1 : products.packs()); ++j) {
         out[j] = (products.pack_row(i)[j] - total * drift[j]) * gains[row] * gain[j];
       }
-    }
+    });
   };
   place(sums.within[0], 0, 0);
   fill_zero(chunk.values.middle_rows(cols[0], start(1) - cols[0]));
