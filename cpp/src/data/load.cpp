@@ -245,22 +245,21 @@ void load_block(const Table& table, const Selection& rows, Index first_row, Inde
   load_converted(request);
 }
 
-bool project_thin(const Table& table, const Selection& rows, Index first_row, const Pack* scale,
-                  const Pack* shift, const Matrix<double>& map, const Matrix<double>& out) {
+bool is_thin(const Table& table, Index width) {
+  const bool doubles = table.type == Type::f64 && table.col_stride == sizeof(double);
+  const bool floats = table.type == Type::f32 && table.col_stride == sizeof(float);
+  return (doubles || floats) && !table.byte_swapped && width >= 1 && width <= 4 &&
+         table.cols >= 6 * width + 2;
+}
+
+void project_thin(const Table& table, const Selection& rows, Index first_row, const Pack* scale,
+                  const Pack* shift, const Matrix<double>& directions, const Matrix<double>& out) {
   constexpr std::array kernels{&project_rows<double, 1>, &project_rows<double, 2>,
                                &project_rows<double, 3>, &project_rows<double, 4>,
                                &project_rows<float, 1>,  &project_rows<float, 2>,
                                &project_rows<float, 3>,  &project_rows<float, 4>};
-  const bool doubles = table.type == Type::f64 && table.col_stride == sizeof(double);
-  const bool floats = table.type == Type::f32 && table.col_stride == sizeof(float);
-  if (!(doubles || floats) || table.byte_swapped || map.cols < 1 || map.cols > 4 ||
-      table.cols < 6 * map.cols + 2) {
-    return false;
-  }
-  const Scratch scratch;
-  kernels[(doubles ? 0 : 4) + map.cols - 1]({table, rows, first_row, 0, scale, shift, {}},
-                                            transposed_copy(scratch, map), out);
-  return true;
+  kernels[(table.type == Type::f64 ? 0 : 4) + directions.rows - 1](
+      {table, rows, first_row, 0, scale, shift, {}}, directions, out);
 }
 
 Index list_lines(const Table& table, const Selection& rows, Index first_row, Index count,

@@ -41,10 +41,11 @@ inline Table table_of(const Matrix<double>& values) {
 void load_block(const Table& table, const Selection& rows, Index first_row, Index first_pack,
                 const Pack* scale, const Pack* shift, const Block& out);
 
-/// out = (value * scale - shift) map, for a map of so few columns that a copy of the rows would
-/// cost more than the arithmetic. Returns false for tables that this does not suit.
-bool project_thin(const Table& table, const Selection& rows, Index first_row, const Pack* scale,
-                  const Pack* shift, const Matrix<double>& map, const Matrix<double>& out);
+/// Whether, for a map of so few columns, a copy of the rows would cost more than the arithmetic.
+bool is_thin(const Table& table, Index width);
+/// Where it would: out = (value * scale - shift) directions'. `out` may be unpadded.
+void project_thin(const Table& table, const Selection& rows, Index first_row, const Pack* scale,
+                  const Pack* shift, const Matrix<double>& directions, const Matrix<double>& out);
 
 /// Lists the cache lines of some selected rows, moved by `offset` bytes; returns how many.
 Index list_lines(const Table& table, const Selection& rows, Index first_row, Index count,

@@ -28,8 +28,9 @@ Reader::Reader(Arena& arena, const Table& values, const Rows& selected, const ch
 void Reader::load(Index first_row, Index first_pack, const Block& out) const {
   const auto row_of = [&](State::Row row) { return state.pack_row(row) + first_pack; };
   load_block(table, rows, first_row, first_pack, row_of(State::scale), row_of(State::shift), out);
+  if (is_plain()) return;
+
   const bool adjusted = confound_basis.cols > 0;
-  if (!adjusted && gain == nullptr && rows.roots == nullptr) return;
 
   const Pack* gains = gain == nullptr ? nullptr : reinterpret_cast<const Pack*>(gain) + first_pack;
   const double* roots = rows.roots == nullptr ? nullptr : rows.roots + first_row;
@@ -56,12 +57,11 @@ void Reader::load(Index first_row, Index first_pack, const Block& out) const {
 }
 
 void Reader::project(Index first_row, const Matrix<double>& map, const Matrix<double>& out) const {
-  if (gain == nullptr && rows.roots == nullptr && confound_basis.cols == 0 &&
-      project_thin(table, rows, first_row, state.pack_row(State::scale),
-                   state.pack_row(State::shift), map, out)) {
-    return;
-  }
   const Scratch scratch;
+  if (is_plain() && is_thin(table, map.cols)) {
+    return project_thin(table, rows, first_row, state.pack_row(State::scale),
+                        state.pack_row(State::shift), transposed_copy(scratch, map), out);
+  }
   const auto buffer = matrix(scratch, out.rows, round_up(std::min(band_cols, table.cols), lanes));
   for (Index first = 0; first < table.cols; first += band_cols) {
     const auto block = buffer.left(std::min(band_cols, table.cols - first));

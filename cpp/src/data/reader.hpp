@@ -43,6 +43,11 @@ class Reader {
   /// Reads the values as they are.
   Reader(Arena& arena, const Table& values, const Rows& selected, const char* argument);
 
+  /// Whether the values are only scaled and shifted.
+  bool is_plain() const {
+    return gain == nullptr && rows.roots == nullptr && confound_basis.cols == 0;
+  }
+
   void load(Index first_row, Index first_pack, const Block& out) const;
   /// out = (rows from `first_row` on) map
   void project(Index first_row, const Matrix<double>& map, const Matrix<double>& out) const;

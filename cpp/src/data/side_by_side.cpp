@@ -7,9 +7,7 @@ namespace {
 Index rows_in_a_pack(const Reader& reader) {
   const Table& table = reader.table;
   const bool even = table.cols == 1 || table.row_stride == table.cols * table.col_stride;
-  const bool plain = reader.rows.index == nullptr && reader.rows.roots == nullptr &&
-                     reader.gain == nullptr && reader.confound_basis.cols == 0;
-  return even && plain ? lanes / table.cols : 0;
+  return even && reader.rows.index == nullptr && reader.is_plain() ? lanes / table.cols : 0;
 }
 
 /// Reads the first count * group rows as `count` longer ones.

@@ -17,7 +17,9 @@ class Bank {
   /// Factorises tables first ... first + count - 1, in row-major order of their own batch.
   Bank(Arena& arena, const Tables& tables, Index first, Index count, const Ridge& ridge);
 
-  static Index group_size_for(Index width) { return width <= widest_in_lanes ? lanes : 1; }
+  /// Beyond this, sides cost more to move into lanes than they gain there.
+  static constexpr Index widest_grouped = 40;
+  static Index group_size_for(Index width) { return width <= widest_grouped ? lanes : 1; }
 
   Index width = 0;
   Index group_size = 1;

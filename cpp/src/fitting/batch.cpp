@@ -35,9 +35,8 @@ void Batch::solve_one(Index problem) const {
 
 // Each problem is measured alone; the rest happens in lanes. A lane without a problem, or whose
 // problem is bad or wide, repeats another's.
-void Batch::solve_group(Index first) const {
+void Batch::solve_group(Index first, Index size) const {
   const Scratch scratch;
-  const Index size = std::min(lanes, count - first);
   std::array<const Measured*, lanes> measured{};
   const Measured* stand_in = nullptr;
   for (Index l = 0; l < size; ++l) {
@@ -102,15 +101,18 @@ void Batch::solve_all() const {
   const double work = work_of(count, reading + solving);
   // Lanes speed up the solving alone, so long problems are better spread over threads singly.
   const bool in_groups = options.solver == Solver::automatic && widest <= widest_in_lanes &&
-                         2 * count > lanes && reading < 30 * solving;
+                         (widest <= 12 ? 3 : 2) * count > lanes && reading < 30 * solving;
   if (!in_groups) {
     return parallel_over_problems(count, work, [&](Index problem) { solve_one(problem); });
   }
-  const Index groups = ceil_div(count, lanes);
+  // A few groups are made even in number and in size, so that they keep two threads equally busy.
+  const Index groups =
+      round_up(ceil_div(count, lanes), work_of(count, reading) < parallel_threshold ? 1 : 2);
   const auto per_task = std::clamp<Index>(static_cast<Index>(2e5 / (reading + solving)), 1, 8);
   parallel_for(ceil_div(groups, per_task), work, [&](Index task) {
     for (Index group = task * per_task; group < std::min(groups, (task + 1) * per_task); ++group) {
-      solve_group(group * lanes);
+      const Index first = count / groups * group + std::min(group, count % groups);
+      solve_group(first, count / groups + (group < count % groups ? 1 : 0));
     }
   });
 }

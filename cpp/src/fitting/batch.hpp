@@ -8,7 +8,7 @@
 namespace cancor {
 
 /// The widest side that gains from being solved in lanes.
-inline constexpr Index widest_in_lanes = 40;
+inline constexpr Index widest_in_lanes = 56;
 
 /// A problem as a batch hands it over: rows to be read, or sums that are already known.
 struct Opened {
@@ -33,7 +33,7 @@ struct Batch {
   void solve_one(Index problem) const;
 
  private:
-  void solve_group(Index first) const;
+  void solve_group(Index first, Index size) const;
   void guarded(Index problem, FunctionRef<void(Arena&, double*)> solver) const;
 };
 

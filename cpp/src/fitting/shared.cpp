@@ -128,7 +128,7 @@ struct Crossing {
 
     Meeting* meetings = scratch->take<Meeting>(std::ssize(bases) * std::ssize(offsets));
     Index count = 0;
-    bool in_groups = std::max(streamed.width, banked.width) <= widest_in_lanes;
+    bool in_groups = std::max(streamed.width, banked.width) <= Bank::widest_grouped;
     for (Index i = 0; i < std::ssize(bases); ++i) {
       for (Index j = 0; j < std::ssize(offsets); ++j) {
         Meeting meeting{

@@ -77,12 +77,15 @@ Cholesky<T> cholesky(Arena& arena, const Matrix<T>& a, double threshold) {
   return factors;
 }
 
-void factorise_in_place(const Matrix<double>& a) {
+template <class T>
+void factorise_in_place(const Matrix<T>& a) {
   const Scratch scratch;
   const Index size = std::min(a.rows, a.rows / 2 + 32);
-  factorise(a, matrix(scratch, size, size), 0, false);
+  factorise(a, matrix<T>(scratch, size, size), 0, false);
 }
 
+template void factorise_in_place(const Matrix<double>&);
+template void factorise_in_place(const Matrix<Pack>&);
 template Cholesky<double> cholesky(Arena&, const Matrix<double>&, double);
 template Cholesky<Pack> cholesky(Arena&, const Matrix<Pack>&, double);
 

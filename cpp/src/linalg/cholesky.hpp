@@ -17,7 +17,8 @@ template <class T>
 Cholesky<T> cholesky(Arena& arena, const Matrix<T>& a, double threshold);
 
 /// For when only the pivots are wanted: sets `upper` on and above the diagonal, at half the cost.
-void factorise_in_place(const Matrix<double>& a);
+template <class T>
+void factorise_in_place(const Matrix<T>& a);
 
 inline bool has_all_pivots(const Matrix<double>& upper) {
   for (Index j = 0; j < upper.rows; ++j) {

@@ -15,21 +15,21 @@ struct Division {
 
 constexpr Index widest_in_chunks = 720;
 
+Index chunk_count(Index rows, Index cols) {
+  if (rows < 256 || cols > widest_in_chunks || rows < cols) return 1;
+  const double by_work = min(work_of(rows, cols, cols + 40) / 2e6, work_of(rows) / 128);
+  // Two chunks are worth their memory: threads that share blocks wait for each other's caches.
+  const double by_memory =
+      min(work_of(rows) / work_of(4, cols), (cols > 360 ? 0x1p21 : 0x1p19) / work_of(cols, cols));
+  const double most = std::clamp(min(by_work, max(by_memory, 2.0)), 1.0, 64.0);
+  return static_cast<Index>(std::bit_floor(static_cast<std::size_t>(most)));
+}
+
 Division divide(const RowStream& stream) {
   const Index cols = stream.padded_cols();
-  const Index block_rows = cols <= 16 ? 256 : (cols <= 64 ? 128 : 256);
-  if (stream.rows <= 2 * block_rows) {
-    return {std::max<Index>(1, std::min(stream.rows, block_rows)), 1, stream.rows};
-  }
-  const Index blocks = ceil_div(stream.rows, block_rows);
-  const auto by_work = static_cast<Index>(work_of(stream.rows, cols, cols + 40) / 2e6);
-  const Index by_memory =
-      cols > widest_in_chunks
-          ? 1
-          : std::min(stream.rows / (4 * cols), (cols > 360 ? 1 << 21 : 1 << 19) / (cols * cols));
-  const auto most = std::clamp<Index>(std::min({blocks, by_work, by_memory}), 1, 64);
-  const auto chunks = static_cast<Index>(std::bit_floor(static_cast<std::size_t>(most)));
-  return {block_rows, chunks, round_up(ceil_div(stream.rows, chunks), lanes)};
+  const Index chunks = chunk_count(stream.rows, cols);
+  const Index rows = chunks == 1 ? stream.rows : round_up(ceil_div(stream.rows, chunks), lanes);
+  return {std::clamp<Index>(rows, 1, cols > 16 && cols <= 64 ? 128 : 256), chunks, rows};
 }
 
 constexpr Index band_packs = 192 / lanes;  // The columns that one task loads or multiplies.

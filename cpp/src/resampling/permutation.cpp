@@ -49,9 +49,7 @@ void retest_later_steps(const Variates& variates, const Sample& sample, const Re
   const Scratch scratch;
   const Index n = reader.rows.count;
   const auto pairs = zeros(scratch, variates.steps, n);
-  Variates rest{{}, 1, 1};
   for (const int s : {0, 1}) {
-    rest.scores[s] = copied(scratch, variates.scores[s]);
     const auto rows = transposed_copy(scratch, variates.scores[s].left(variates.steps));
     for (Index j = 0; j < rows.rows; ++j) {
       add_row(pairs, j, inverse_root(dot(rows.row(j), rows.row(j), n)), rows, j);
@@ -59,10 +57,13 @@ void retest_later_steps(const Variates& variates, const Sample& sample, const Re
   }
   const auto own = matrix(scratch, results.rows, 2);
   for (Index step = 1; step < variates.steps && share_reaching(results, step - 1) <= 0.5; ++step) {
-    for (const auto& scores : rest.scores) {
-      for (Index i = 0; i < n; ++i) scores(i, step - 1) = 0;
-    }
     const Scratch local;
+    Variates rest{{}, 1, 0};
+    for (const int s : {0, 1}) {
+      const Matrix<double>& all = variates.scores[s];
+      rest.scores[s] = matrix(local, n, all.cols - step);
+      copy_exactly(all.block(0, step, n, all.cols - step), rest.scores[s]);
+    }
     const Complement complement(local, reader, pairs.top(step));
     test_all(rest.reduced(local, complement), Shuffler(local, sample, complement.kept(), plan), own,
              call);

@@ -40,12 +40,12 @@ Matrix<double> permuted_product(Arena& arena, const Variates& variates, const In
 }
 
 /// Sets out[j] = -ln det(I - C_j' C_j), where C_j is C less its first j rows and columns, and
-/// out[steps] to the largest singular value of C.
+/// out[steps] to the largest singular value of C, if that is wanted.
 ///
 /// That determinant is the one of [I C_j; C_j' I]. With the variates in reverse order these are
 /// the leading minors of a single matrix, so one Cholesky factorisation gives every step.
 template <class T>
-void stepwise_statistics(const Matrix<T>& c, Index steps, T* out) {
+void stepwise_statistics(const Matrix<T>& c, Index steps, bool with_largest, T* out) {
   const Scratch scratch;
   const auto untested = c.middle_rows(steps, c.rows - steps);
   const auto square = cross_product(scratch, untested, untested, {.result = Part::lower});
@@ -61,13 +61,16 @@ void stepwise_statistics(const Matrix<T>& c, Index steps, T* out) {
     }
   }
   for (Index i = 0; i < size; ++i) joint(i, i) += 1.0;
-  const auto upper = cholesky(scratch, joint, 0).upper;
+  factorise_in_place(joint);
+  const Matrix<T>& upper = joint;
   T total = 0.0;
   for (Index i = 0; i < c.cols - steps; ++i) total -= 2.0 * log(upper(i, i));
   for (Index j = steps - 1; j >= 0; --j) {
     total -= 2.0 * log(upper(place(j), place(j)) * upper(place(j) - 1, place(j) - 1));
     out[j] = max(total, 0.0);
   }
+  out[steps] = 0.0;
+  if (!with_largest) return;
   multiply(square, transposed(c.top(steps)), c.top(steps),
            {.update = Update::add, .result = Part::lower});
   out[steps] = sqrt(max(symmetric_eigen(scratch, square, 1, 0).values[0], 0.0));
@@ -113,11 +116,11 @@ void test_orders(const Variates& variates, std::span<const Index* const> orders,
     targets[l] = results.row(l);
   }
   if (orders.size() == 1) {
-    stepwise_statistics(products[0], steps, targets[0]);
+    stepwise_statistics(products[0], steps, variates.to_correlation > 0, targets[0]);
   } else {
     std::fill(products.begin() + std::ssize(orders), products.end(), products[0]);
     Pack* statistics = scratch->take<Pack>(steps + 1);
-    stepwise_statistics(gather(scratch, products), steps, statistics);
+    stepwise_statistics(gather(scratch, products), steps, variates.to_correlation > 0, statistics);
     scatter(statistics, steps + 1, targets);
   }
   for (Index l = 0; l < std::ssize(orders); ++l) results(l, steps) *= variates.to_correlation;

@@ -10,7 +10,8 @@ namespace cancor {
 struct Variates {
   std::array<Matrix<double>, 2> scores;
   Index steps;
-  double to_correlation;  ///< Turns a singular value of their product into a penalised correlation.
+  /// Turns a singular value of their product into a penalised correlation; 0 if none is wanted.
+  double to_correlation;
 
   Variates reduced(Arena& arena, const Complement& complement) const {
     return {{complement.reduce(arena, scores[0]), complement.reduce(arena, scores[1])},

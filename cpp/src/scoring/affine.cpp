@@ -7,8 +7,9 @@ namespace {
 
 constexpr Index tile_rows = many_registers ? 8 : 4;
 constexpr Index tile_packs = 3;
+constexpr Index one_row_packs = 8;  // One row leaves registers to read the weights in longer runs.
 
-/// A product of rows of doubles, read in place, with up to `tile_packs` Packs of a map's columns.
+/// A product of rows of doubles, read in place, with a few Packs of a map's columns.
 struct Strip {
   Table table;
   Selection rows;
@@ -81,11 +82,16 @@ constexpr auto strips = strip_table(std::make_index_sequence<tile_rows * tile_pa
 void apply_in_place(const Affine& map, const Table& table, const Selection& rows, Index first,
                     const Matrix<double>& out, Update update) {
   const Index whole = out.rows / tile_rows * tile_rows;
-  for (Index c = 0; c < map.width; c += tile_packs * lanes) {
-    const Index width = std::min(tile_packs * lanes, map.width - c);
+  for (Index c = 0, width = 0; c < map.width; c += width) {
+    const bool long_strip = out.rows == 1 && map.width - c >= one_row_packs * lanes;
+    width = long_strip ? one_row_packs * lanes : std::min(tile_packs * lanes, map.width - c);
     const double* offset = map.offset == nullptr ? nullptr : map.offset + c;
     const Strip strip{
         table, rows, {map.centre, map.weights + c, map.cols, width, offset}, map.width, update};
+    if (long_strip) {
+      fill_strip<1, one_row_packs>(strip, first, out.block(0, c, 1, width));
+      continue;
+    }
     const auto fill = [&](Index start, Index count, Index height) {
       strips[(height - 1) * tile_packs + (width - 1) / lanes](strip, first + start,
                                                               out.block(start, c, count, width));
@@ -109,71 +115,86 @@ void finish(const Matrix<double>& images, const double* offset, const Matrix<dou
   }
 }
 
-bool holds_doubles(const Table& table) { return table.type == Type::f64 && !table.byte_swapped; }
-
-bool suits_reading_in_place(const Affine& map, const Table& table) {
-  const bool thin = map.width <= 4 && map.cols >= 12 * map.width + 4;
-  return holds_doubles(table) && !thin && map.cols * round_up(map.width, lanes) <= 4096 &&
-         (table.col_stride == sizeof(double) || table.cols <= 16);
+bool is_readable_in_place(const Table& table, Index rows) {
+  return table.type == Type::f64 && !table.byte_swapped &&
+         (table.col_stride == sizeof(double) || table.cols <= 16 || rows <= tile_rows);
 }
 
 }  // namespace
 
-Projection::Projection(Arena& arena, const Affine& map, const Table& like, Index rows) : map_(map) {
-  if (rows <= (map.width > 4 ? 16 : 4) || suits_reading_in_place(map, like)) return;
-  state_ = initial_state(arena, like);
-  if (map.centre != nullptr) std::copy_n(map.centre, map.cols, state_.row(State::shift));
-  padded_ = padded(arena, map.weights, map.cols, map.width);
+Projection::Projection(Arena& arena, const Affine& map, const Table& like, Index rows)
+    : map_(map), shares_columns_(rows <= 16 || (rows <= block_rows && map.cols >= 8 * rows)) {
+  const bool in_place = is_readable_in_place(like, rows);
+  const bool thin = rows > 2 * map.width && is_thin(like, map.width) &&
+                    (!in_place || map.cols >= 10 * map.width + 4);
+  const bool large = rows >= 256 && map.width > 8 * lanes && map.cols >= 64;
+  if (in_place && !thin && !large) return;
+  scale_and_shift_ = zeros(arena, 2, map.cols);
+  std::fill_n(scale_and_shift_.row(0), map.cols, 1.0);
+  if (map.centre != nullptr) std::copy_n(map.centre, map.cols, scale_and_shift_.row(1));
+  if (large) padded_ = padded(arena, map.weights, map.cols, map.width);
+  if (!thin) return;
+  directions_ = matrix(arena, map.width, map.cols);
+  for (Index c = 0; c < map.width; ++c) {
+    for (Index j = 0; j < map.cols; ++j) directions_(c, j) = map.weights[j * map.width + c];
+  }
 }
 
 void Projection::apply(const Table& table, const Selection& rows, Index first,
                        const Matrix<double>& out, Update update) const {
-  if (padded_.rows > 0) return apply_padded(table, rows, first, out, update);
-  if (holds_doubles(table) && map_.cols * map_.width <= 4096) {
+  if (scale_and_shift_.rows == 0 && map_.cols * map_.width <= 4096) {
     return apply_in_place(map_, table, rows, first, out, update);
   }
-  apply_to_few(table, rows, first, out, update);
+  const auto by_inner_products = [&](const Matrix<double>& images) {
+    project_thin(table, rows, first, scale_and_shift_.pack_row(0), scale_and_shift_.pack_row(1),
+                 directions_, images);
+  };
+  const bool thin = directions_.rows > 0;
+  if (thin && update == Update::assign && map_.offset == nullptr) return by_inner_products(out);
+  const Scratch scratch;
+  const auto images = zeros(scratch, out.rows, out.cols);
+  if (thin) {
+    by_inner_products(images);
+  } else if (shares_columns_) {
+    // The weights are the larger operand: they are read once, in order, and shared by the threads.
+    sum_over_rows(images, map_.cols, work_of(30 + 2 * out.rows, map_.cols, map_.width),
+                  [&](Index column, Index count, const Matrix<double>& sums) {
+                    add_band(table, rows, first, column, count, sums);
+                  });
+  } else {
+    for (Index column = 0; column < map_.cols; column += band_cols) {
+      add_band(table, rows, first, column, std::min(band_cols, map_.cols - column), images);
+    }
+  }
+  finish(images, map_.offset, out, update);
 }
 
-// The weights are then the larger operand: they are read once, in order, and shared by the threads.
-void Projection::apply_to_few(const Table& table, const Selection& rows, Index first,
-                              const Matrix<double>& out, Update update) const {
-  const Scratch scratch;
-  const auto values = matrix(scratch, out.rows, map_.cols);
-  Table turned = table;
-  std::swap(turned.row_stride, turned.col_stride);
-  for (Index i = 0; i < out.rows; ++i) {
-    load_column(turned, {map_.cols}, rows.source(first + i), values.row(i));
-  }
-  const auto images = zeros(scratch, out.rows, map_.width);
-  const Index run = map_.width > 8 * lanes ? 32 : block_rows;  // Rows that are read side by side.
-  const auto add_terms = [&](Index start, Index count, const Matrix<double>& sums) {
-    for (Index j = start; j < start + count; j += run) {
-      const auto part = values.block(0, j, out.rows, std::min(run, start + count - j));
-      const double* centre = map_.centre == nullptr ? nullptr : map_.centre + j;
-      apply_in_place({centre, map_.weights + j * map_.width, part.cols, map_.width}, table_of(part),
-                     {out.rows}, 0, sums, Update::add);
+void Projection::add_band(const Table& table, const Selection& rows, Index first, Index column,
+                          Index count, const Matrix<double>& sums) const {
+  const auto add_runs = [&](Table values, const Selection& chosen, Index from,
+                            const double* centre) {
+    const Index run = map_.width <= 8 * lanes || map_.cols * map_.width <= 50'000
+                          ? band_cols
+                          : 32;  // Rows of weights read side by side.
+    for (Index j = 0; j < count; j += run) {
+      if (j > 0) values.data = address(values, 0, run);
+      apply_in_place(
+          {centre == nullptr ? nullptr : centre + column + j,
+           map_.weights + (column + j) * map_.width, std::min(run, count - j), map_.width},
+          values, chosen, from, sums, Update::add);
     }
   };
-  sum_over_rows(images, map_.cols, work_of(30 + 2 * out.rows, map_.cols, map_.width), add_terms);
-  finish(images, map_.offset, out, update);
-}
-
-void Projection::apply_padded(const Table& table, const Selection& rows, Index first,
-                              const Matrix<double>& out, Update update) const {
-  if (update == Update::assign && map_.offset == nullptr &&
-      project_thin(table, rows, first, state_.pack_row(State::scale), state_.pack_row(State::shift),
-                   padded_, out)) {
-    return;
+  if (scale_and_shift_.rows == 0) {
+    Table band = table;
+    band.data = address(table, 0, column);
+    return add_runs(band, rows, first, map_.centre);
   }
-  Reader reader;
-  reader.table = table;
-  reader.rows = {rows};
-  reader.state = state_;
   const Scratch scratch;
-  const auto images = matrix(scratch, out.rows, out.cols);
-  reader.project(first, padded_, images);
-  finish(images, map_.offset, out, update);
+  const auto centred = matrix(scratch, sums.rows, round_up(count, lanes)).left(count);
+  load_block(table, rows, first, column / lanes, scale_and_shift_.pack_row(0) + column / lanes,
+             scale_and_shift_.pack_row(1) + column / lanes, centred);
+  if (padded_.rows == 0) return add_runs(table_of(centred), {sums.rows}, 0, nullptr);
+  multiply(sums, centred, padded_.middle_rows(column, count), {Update::add});
 }
 
 }  // namespace cancor

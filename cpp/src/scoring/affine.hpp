@@ -25,17 +25,20 @@ class Projection {
              Update update) const;
 
   Index width() const { return map_.width; }
+  /// Whether the rows are so few that one call should take them all, and use the threads itself.
+  bool takes_all_rows() const { return shares_columns_ && directions_.rows == 0; }
 
  private:
-  void apply_to_few(const Table& table, const Selection& rows, Index first,
-                    const Matrix<double>& out, Update update) const;
-  void apply_padded(const Table& table, const Selection& rows, Index first,
-                    const Matrix<double>& out, Update update) const;
+  /// Adds the terms of some columns, from a multiple of `lanes` on, to padded sums.
+  void add_band(const Table& table, const Selection& rows, Index first, Index column, Index count,
+                const Matrix<double>& sums) const;
 
   Affine map_;
-  // Where the rows are many and the weights large, copies in padded form repay their cost.
-  Matrix<double> state_;
-  Matrix<double> padded_;
+  bool shares_columns_ = false;
+  // These are present only where they repay their cost.
+  Matrix<double> scale_and_shift_;  // For rows that are not read in place.
+  Matrix<double> directions_;       // The transpose of thin weights.
+  Matrix<double> padded_;           // Large weights.
 };
 
 }  // namespace cancor

@@ -53,12 +53,15 @@ void MappedRows::fill(Index first, const Matrix<double>& out, bool nan_is_error)
 
 void MappedRows::fill_all(const Matrix<double>& out, bool nan_is_error) const {
   const Index n = out.rows;
-  if (n <= 16) return n == 0 ? void() : fill(0, out, nan_is_error);
+  if (n == 0) return;
+  if (n <= lanes || (first_.takes_all_rows() && second_.width() <= table_.cols))
+    return fill(0, out, nan_is_error);
   const Index inner = first_.width();
   const double terms =
       work_of(table_.cols + 2, round_up(inner, lanes) + 15) + work_of(inner, second_.width());
   // Large weights are worth reading only for many rows; a thin map reads its rows in long runs.
-  const Index most = inner <= 4 && out.cols <= 4 * lanes ? 4096 : (terms > 2e4 ? 256 : 128);
+  const Index most =
+      is_thin(table_, inner) && out.cols <= 4 * lanes ? 4096 : (terms > 2e4 ? 256 : 128);
   const Index blocks = 2 * terms * work_of(n) < parallel_threshold ? ceil_div(n, most)
                                                                    : round_up(ceil_div(n, most), 2);
   const Index height = round_up(ceil_div(n, blocks), lanes);
