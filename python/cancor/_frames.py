@@ -10,9 +10,6 @@ import numpy as np
 from cancor._inputs import EPSILONS, Input, as_array
 from cancor._types import Array, Data, Floats, Names, as_text
 
-#: Up to so many values, listing the types of a pandas frame costs more than converting it.
-_SMALL = 5000
-
 
 def wrap(value: Data, argument: str) -> Any:
     """Return a narwhals frame or series, or None if the value is neither."""
@@ -30,7 +27,7 @@ def wrap(value: Data, argument: str) -> Any:
     return frame if isinstance(frame, nw.DataFrame | nw.Series) else None
 
 
-def _positions(present: Sequence[Hashable], wanted: Sequence[Hashable], argument: str) -> list[int]:
+def positions(present: Sequence[Hashable], wanted: Sequence[Hashable], argument: str) -> list[int]:
     """Find columns by name. Names are compared as text where they do not match as they are."""
     place: dict[Hashable, int] = {as_text(name): i for i, name in enumerate(present)}
     place |= {name: i for i, name in enumerate(present)}
@@ -54,37 +51,13 @@ def _refuse(argument: str, name: Hashable, dtype: Any) -> TypeError:
     return TypeError(f"column {name!r} of {argument} has type {dtype}; {remedy}, or leave it out")
 
 
-def read_plain_pandas(value: Data, argument: str, columns: Names) -> Input | None:
-    """Read a pandas frame of NumPy numbers directly: wrapping it costs more than a small fit."""
-    pandas = nw.dependencies.get_pandas()
-    if pandas is None or not isinstance(value, pandas.DataFrame) or not value.columns.is_unique:
-        return None
-    names = tuple(value.columns.tolist())
-    if columns is not None and columns != names:
-        value, names = value.iloc[:, _positions(names, columns, argument)], columns
-    index = value.index
-    if len(names) > 1 and len(index) * len(names) <= _SMALL:
-        # A read-only array shares the frame's memory, so all the columns have its type.
-        values = value.to_numpy()
-        if not values.flags.writeable and values.dtype.kind in "biuf":
-            return Input(values, None, names, nw.Implementation.PANDAS, index)
-    dtypes = value.dtypes.to_numpy()
-    distinct = set(dtypes)
-    if not all(isinstance(dtype, np.dtype) and dtype.kind in "biuf" for dtype in distinct):
-        return None
-    values, epsilons = value.to_numpy(None if len(distinct) == 1 else np.float64), None
-    if len(distinct) > 1 and any(dtype.char in EPSILONS for dtype in distinct):
-        epsilons = np.array([EPSILONS.get(dtype.char, 0.0) for dtype in dtypes])
-    return Input(values, epsilons, names, nw.Implementation.PANDAS, index)
-
-
 def _read_series(series: Any, argument: str, columns: Names) -> Input:
     """Read a column, or the row that `columns` show it to be."""
     index, name = nw.maybe_get_index(series), series.name
     several = columns is not None and len(columns) > 1
     only = columns[0] if columns and isinstance(columns[0], str) else name
     if columns and index is not None and (several or (only != name and only in index)):
-        row = series.to_native().to_numpy()[_positions(list(index), columns, argument)]
+        row = series.to_native().to_numpy()[positions(list(index), columns, argument)]
         return Input(as_array(row, argument), names=columns)
     named = name not in (None, "") and not several
     column = read(
@@ -102,7 +75,7 @@ def read(frame: Any, argument: str, columns: Names) -> Input:
     index = nw.maybe_get_index(frame)
     names = tuple(frame.columns)
     if columns is not None and columns != names:
-        frame, names = frame[:, _positions(names, columns, argument)], columns
+        frame, names = frame[:, positions(names, columns, argument)], columns
     schema = frame.schema
     for name, dtype in schema.items():
         if not (dtype.is_numeric() or dtype in (nw.Boolean, nw.Object, nw.Unknown)):
@@ -146,7 +119,7 @@ def like(source: Input, values: Floats, names: tuple[Hashable, ...]) -> Any:
     if source.labels is not None:
         library = backend.to_native_namespace()
         all_text = set(map(type, names)) == {str}  # Other labels can be equal yet differ in type.
-        columns = _index_of(library, names).copy() if all_text else list(names)
+        columns = _index_of(library, names).view() if all_text else list(names)
         return library.DataFrame(values, index=source.labels, columns=columns, copy=False)
     return nw.from_numpy(values, [str(name) for name in names], backend=backend).to_native()
 

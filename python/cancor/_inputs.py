@@ -2,7 +2,8 @@
 
 import numbers
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -140,15 +141,23 @@ def _read_items(items: Sequence[Data], argument: str, columns: Names) -> Input:
     return Input(values, coarsest if coarsest.any() else None, names, None, labels)
 
 
+@lru_cache(maxsize=32)
+def _plain_reader(kind: type) -> Callable[[Data, str, Names], Input | None] | None:
+    library = kind.__module__.partition(".")[0]
+    if library not in ("pandas", "polars"):
+        return None
+    from cancor._plain_frames import READERS
+
+    return READERS.get((library, kind.__name__))
+
+
 def read(value: Data, argument: str, columns: Names = None) -> Input:
     """Read a table. From a frame, take the `columns` by name, if they are given."""
     if type(value) is np.ndarray and value.dtype.kind in "biuf" and value.ndim:
         return Input(value)
-    if type(value).__name__ == "DataFrame" and not is_dask(value):
-        from cancor import _frames
-
-        if plain := _frames.read_plain_pandas(value, argument, columns):
-            return plain
+    reader = _plain_reader(type(value))  # type: ignore[arg-type]
+    if reader and (plain := reader(value, argument, columns)):
+        return plain
     if isinstance(value, list | tuple) and _would_lose_something(value):
         return _read_items(value, argument, columns)
     frame = as_frame(value, argument)

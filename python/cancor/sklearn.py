@@ -35,16 +35,20 @@ def _can_stream(estimator: "CanonicalCorrelation") -> bool:
         return True  # The call itself then says what is wrong.
 
 
-def _richer(values: Data, checked: Array, name: str) -> Data:
-    """Return a frame or masked array as it is, since the checked array has lost what it knows."""
-    keep = _inputs.as_frame(values, name) is not None or np.ma.isMaskedArray(values)
-    return values if keep else checked
+def _needs_no_conversion(values: Data, name: str, axes: tuple[int, ...]) -> bool:
+    """Whether scikit-learn's conversion would only cost time, or drop a frame's types or a mask."""
+    if isinstance(values, np.ndarray):
+        known = type(values) is np.ndarray or np.ma.isMaskedArray(values)
+        return known and values.ndim in axes and values.dtype.kind in "biuf" and values.size > 0
+    return _inputs.as_frame(values, name) is not None and len(values.shape) in axes
 
 
 def _checked_y(y: Data) -> Data:
     if y is None:
         raise ValueError("CanonicalCorrelation requires y to be passed, but the target y is None")
-    return _richer(y, check_array(y, ensure_2d=False, ensure_all_finite=False, input_name="y"), "y")
+    if _needs_no_conversion(y, "y", (1, 2)):
+        return y
+    return check_array(y, ensure_2d=False, ensure_all_finite=False, input_name="y")
 
 
 class CanonicalCorrelation(TransformerMixin, BaseEstimator):  # type: ignore[misc]
@@ -85,7 +89,8 @@ class CanonicalCorrelation(TransformerMixin, BaseEstimator):  # type: ignore[mis
         return hasattr(self, "_results")
 
     def _checked_x(self, X: Data, reset: bool = False) -> Data:
-        return _richer(X, validate_data(self, X, reset=reset, ensure_all_finite=False), "X")
+        skip = _needs_no_conversion(X, "X", (2,))
+        return validate_data(self, X, reset=reset, skip_check_array=skip, ensure_all_finite=False)
 
     def _start(self, X: Data, y: Data) -> tuple[Data, Data]:
         self.__dict__.pop("_results", None)

@@ -211,3 +211,19 @@ def test_a_series_can_be_one_row():
             result.predict(x.iloc[4], confounds=age.iloc[4]),
             result.predict(X, confounds=age.to_numpy())[4],
         )
+
+
+@pytest.mark.parametrize("dtype", [pl.Int8, pl.Int64, pl.Float32, pl.Float64])
+def test_a_null_in_any_numeric_polars_column_is_missing(dtype):
+    counts = (10 * X[:, 1]).round()
+    column = pl.Series("b", [None, *counts[1:]]).cast(dtype)
+    expected = cancor.fit(np.c_[X[1:, 0], counts[1:]], Y[1:])
+    assert_same(cancor.fit(pl.DataFrame({"a": X[:, 0], "b": column}), Y, missing="drop"), expected)
+    assert_same(cancor.fit(column, Y, missing="drop"), cancor.fit(counts[1:], Y[1:]))
+
+
+def test_returned_frames_share_no_labels():
+    x = pd.DataFrame(columns(X, "abc"))
+    result = cancor.fit(x, Y)
+    result.x.transform(x).columns.name = "pair"
+    assert result.x.transform(x).columns.name is None

@@ -117,7 +117,7 @@ void finish(const Matrix<double>& images, const double* offset, const Matrix<dou
 
 bool is_readable_in_place(const Table& table, Index rows) {
   return table.type == Type::f64 && !table.byte_swapped &&
-         (table.col_stride == sizeof(double) || table.cols <= 16 || rows <= tile_rows);
+         (table.col_stride == sizeof(double) || table.cols <= 64 || rows <= tile_rows);
 }
 
 }  // namespace
