@@ -48,11 +48,13 @@ set(CANCOR_SOURCES
     cpp/src/resampling/complement.cpp
     cpp/src/resampling/cross_validate.cpp
     cpp/src/resampling/folds.cpp
+    cpp/src/resampling/held_out.cpp
     cpp/src/resampling/permutation.cpp
     cpp/src/resampling/shuffling.cpp
     cpp/src/resampling/stepwise.cpp
     cpp/src/resampling/training.cpp
     cpp/src/resampling/tune.cpp
+    cpp/src/resampling/units.cpp
     cpp/src/runtime/arena.cpp
     cpp/src/runtime/config.cpp
     cpp/src/runtime/parallel.cpp
@@ -67,11 +69,13 @@ set(CANCOR_SOURCES
     cpp/src/stages/conclude.cpp
     cpp/src/stages/covariances.cpp
     cpp/src/stages/pairs.cpp
+    cpp/src/stages/penalty.cpp
     cpp/src/stages/row_space.cpp
     cpp/src/stages/triangular.cpp
     cpp/src/stages/whiten.cpp
     cpp/src/streaming/chunk.cpp
     cpp/src/streaming/moments.cpp
+    cpp/src/streaming/portion.cpp
     cpp/src/streaming/snapshot.cpp
     cpp/src/streaming/summary.cpp)
 

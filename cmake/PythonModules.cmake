@@ -2,7 +2,8 @@ find_package(Python REQUIRED COMPONENTS Interpreter Development.Module)
 find_package(pybind11 3.0.2 CONFIG REQUIRED)
 
 # The bindings hold no arithmetic, so one baseline build of them serves every module.
-add_library(cancor_bindings OBJECT cpp/bindings/convert.cpp cpp/bindings/core.cpp
+add_library(cancor_bindings OBJECT cpp/bindings/applying.cpp cpp/bindings/convert.cpp
+                                   cpp/bindings/core.cpp cpp/bindings/fitting.cpp
                                    cpp/bindings/moments.cpp cpp/bindings/resampling.cpp)
 cancor_configure(cancor_bindings)
 target_include_directories(cancor_bindings PUBLIC cpp/include)

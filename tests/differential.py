@@ -173,6 +173,46 @@ def condition(values):
     return np.inf if unclear else singular[0] / singular[singular > 1e-12][-1]
 
 
+def check_predictions(case, result, rows, bound):
+    """Predictions of the training rows are a least-squares fit on the scores and confounds."""
+    extra = {} if case.confounds is None else {"confounds": case.confounds[rows]}
+    x, y = case.data[0][rows], case.clean[1][rows]
+    design = np.column_stack([np.ones(len(x)), result.x.transform(x, **extra), *extra.values()])
+    singular = np.linalg.svd(design[:, design.any(0)], compute_uv=False)
+    wanted = design @ np.linalg.lstsq(design, y)[0]
+    error = np.abs(result.predict(x, **extra) / case.units[1] - wanted)
+    tolerance = 100 * bound * (singular[0] / singular[-1]) ** 2
+    assert np.all(error <= tolerance * np.abs(y).max(0)), "the predictions are wrong"
+
+
+def check_folds(case):
+    """Cross-validation gives what a refit of each fold does, where that is well determined."""
+    (x, y), n = case.data, len(case.data[0])
+    extras = {"sample_weight": case.weights, "confounds": case.confounds}
+    count = int(case.rng.choice([2, 5, 33]))
+    fold_of = case.rng.permutation(n) % count
+    folds = [(np.flatnonzero(fold_of != i), np.flatnonzero(fold_of == i)) for i in range(count)]
+    try:
+        scores = cancor.cross_validate(x, y, 1, cv=folds, **case.options, **extras)
+    except ValueError:
+        return  # Some fold has too few rows.
+    train, test = folds[fold := case.rng.integers(count)]
+
+    def of(rows):
+        return {name: values[rows] for name, values in extras.items() if values is not None}
+
+    refit = cancor.fit(x[train], y[train], **case.options, **of(train))
+    values = np.r_[refit.penalized_correlations, 0]
+    used = train if case.weights is None else train[case.weights[train] > 0]
+    kappa = max(
+        condition(reference.centred(c[used], of(used).get("confounds"))) for c in case.clean
+    )
+    held_out = scores.fold_correlations[fold, 0]
+    if kappa < 1e7 and values[0] - values[1] > 1e-2 * values[0] > 0 and not np.isnan(held_out):
+        error = abs(held_out - refit.score(x[test], y[test], **of(test))[0])
+        assert error <= 1e-7 + 1e4 * EPS * kappa, f"a fold is off by {error:.3g}; kappa {kappa:.3g}"
+
+
 def check(seed):
     """Return what became of a problem; raise AssertionError at a wrong answer."""
     case = make(seed)
@@ -250,6 +290,9 @@ def check(seed):
         close("weights", own[:, :k] * signs, wanted.weights, 100 * slack * largest * kappa)
     leading = np.take_along_axis(result.x.loadings, np.abs(result.x.loadings).argmax(0)[None], 0)
     assert (leading >= 0).all(), "the sign rule is broken"
+    if case.entry == "fit":
+        check_predictions(case, result, rows, bound)
+        check_folds(case)
     return "right"
 
 

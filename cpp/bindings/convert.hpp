@@ -18,7 +18,18 @@ std::optional<Tables> try_view(py::handle object);
 Tables view(py::handle object);
 Data view(py::handle x, py::handle y, py::handle weights, py::handle confounds);
 
-/// A tuple (records, p, q, k, confounds), as `RecordOutput` makes.
+using Indices = py::array_t<Index, py::array::c_style>;
+
+inline std::span<const Index> span_of(const Indices& values) {
+  return {values.data(), static_cast<std::size_t>(values.size())};
+}
+
+inline double cells(const Table& table) {
+  return static_cast<double>(table.rows) * static_cast<double>(table.cols);
+}
+inline double cells(const Data& data) { return cells(data.x) + cells(data.y); }
+
+/// A tuple (records, p, q, k, confounds), as `NumpyOutput::fitted` makes.
 Records view_records(const py::tuple& fitted);
 
 /// The options, set to let Python handle signals and, if given, to report progress.
@@ -49,6 +60,8 @@ class NumpyOutput final : public Output, public ArrayOutput {
 py::array_t<double> to_array(const std::vector<double>& values);
 
 void bind_core(py::module_& module);
+void bind_fitting(py::module_& module);
+void bind_applying(py::module_& module);
 void bind_moments(py::module_& module);
 void bind_resampling(py::module_& module);
 

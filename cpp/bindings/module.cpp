@@ -9,6 +9,8 @@ PYBIND11_EXPORT void cancor_set_num_threads(int threads) { cancor::set_default_t
 
 PYBIND11_MODULE(CANCOR_MODULE, module, pybind11::mod_gil_not_used()) {
   cancor::python::bind_core(module);
+  cancor::python::bind_fitting(module);
+  cancor::python::bind_applying(module);
   cancor::python::bind_moments(module);
   cancor::python::bind_resampling(module);
 }

@@ -5,18 +5,12 @@
 namespace cancor::python {
 namespace {
 
-using Rows = py::array_t<Index, py::array::c_style>;
-
-std::span<const Index> span_of(const Rows& rows) {
-  return {rows.data(), static_cast<std::size_t>(rows.size())};
-}
-
 /// Everything that a procedure reads, held for as long as it runs.
 class Job {
  public:
   Job(py::tuple tables, const Options& options, std::uint64_t seed, std::uint64_t fold_seed,
-      Rows codes, Index label_count, Index folds, std::vector<std::pair<Rows, Rows>> splits,
-      Index resamples, bool tune_penalties)
+      Indices codes, Index label_count, Index folds,
+      std::vector<std::pair<Indices, Indices>> splits, Index resamples, bool tune_penalties)
       : tables_(std::move(tables)),
         codes_(std::move(codes)),
         split_rows_(std::move(splits)),
@@ -38,8 +32,8 @@ class Job {
 
  private:
   py::tuple tables_;
-  Rows codes_;
-  std::vector<std::pair<Rows, Rows>> split_rows_;
+  Indices codes_;
+  std::vector<std::pair<Indices, Indices>> split_rows_;
   std::vector<Split> splits_;
   Options options_;
   Resampling plan_;
@@ -49,8 +43,8 @@ class Job {
 
 void bind_resampling(py::module_& module) {
   py::class_<Job>(module, "Job", py::module_local())
-      .def(py::init<py::tuple, const Options&, std::uint64_t, std::uint64_t, Rows, Index, Index,
-                    std::vector<std::pair<Rows, Rows>>, Index, bool>())
+      .def(py::init<py::tuple, const Options&, std::uint64_t, std::uint64_t, Indices, Index, Index,
+                    std::vector<std::pair<Indices, Indices>>, Index, bool>())
       .def("tune",
            [](const Job& job, py::handle progress, const std::array<std::vector<double>, 2>& grid) {
              const Tuning out = job.run(&tune, progress, grid);

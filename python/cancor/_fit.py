@@ -7,6 +7,7 @@ from numpy import ndarray
 
 from cancor import _inputs
 from cancor._errors import named_places
+from cancor._labels import read_labels
 from cancor._native import core
 from cancor._options import cached_options, is_tuned, options, whole_number
 from cancor._prepared import Prepared
@@ -179,7 +180,7 @@ def fit_groups(
         reg, Y = Y._penalties(reg), Y._input
     chosen = options(n_components, reg, scale, solver, missing, on_error, threads)
     inputs = _inputs.read_all(X, Y, sample_weight, confounds)
-    labels, codes = _inputs.read_labels(groups, "groups", inputs)
+    labels, codes = read_labels(groups, "groups", inputs)
     with named_places(inputs.names, labels):
         fitted = core.fit_groups(*inputs.tables, codes, len(labels), chosen)
     return Result(fitted, inputs.names, frozen(labels))

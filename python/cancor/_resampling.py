@@ -11,6 +11,7 @@ import numpy as np
 
 from cancor import _inputs
 from cancor._errors import named_places
+from cancor._labels import read_labels
 from cancor._native import core
 from cancor._options import options, whole_number
 from cancor._result import Result
@@ -37,7 +38,7 @@ class Labels(NamedTuple):
 def labels_of(value: Data, argument: str, inputs: _inputs.Inputs) -> Labels:
     if value is None:
         return Labels()
-    labels, codes = _inputs.read_labels(value, argument, inputs)
+    labels, codes = read_labels(value, argument, inputs)
     return Labels(codes, len(labels))
 
 

@@ -25,6 +25,14 @@ bool close(std::span<const double> a, std::span<const double> b) {
   return std::ranges::equal(a, b, [](double x, double y) { return std::abs(x - y) < 1e-6; });
 }
 
+std::vector<double> column_means(const cancor::Array& table) {
+  std::vector<double> means(table.shape[1]);
+  for (std::size_t i = 0; i < table.values.size(); ++i) {
+    means[i % means.size()] += table.values[i] / static_cast<double>(table.shape[0]);
+  }
+  return means;
+}
+
 /// Random tables in a random type, order and alignment; the last column may repeat the first.
 class Storage {
  public:
@@ -78,7 +86,7 @@ void resample(const cancor::Data& data, cancor::Options options, const cancor::M
       seed % 7 == 0 && data.x.rows > 100 ? cancor::Labels{codes, 9} : cancor::Labels{};
   const cancor::Resampling plan{.seed = seed,
                                 .groups = groups,
-                                .folds = 3,
+                                .folds = seed % 5 == 1 ? 0 : 3,
                                 .resamples = 11,
                                 .tune_penalties = seed % 50 == 0};
   expect(std::isfinite(cancor::cross_validate(data, options, plan).correlations[0]),
@@ -139,6 +147,19 @@ void check(unsigned seed, Index n, Index p, Index q, Index count) {
   if (options.x.value > 0) options.y.shrinkage = q > 2 && seed % 5 == 0;
   if (options.x.value > 0) options.x.scale = seed % 7 != 0;
   const cancor::Model full = cancor::fit(data, options);
+  cancor::Array predicted;
+  cancor::Array restored;
+  cancor::Predictor(full.records(), 0, 1).apply(data.x, data.confounds, options, predicted);
+  const cancor::Array scores = full.transform(1, data.y, data.confounds);
+  cancor::Predictor(full.records(), 1, 1)
+      .apply(cancor::row_major(scores.values.data(), n, scores.shape[1]), data.confounds, options,
+             restored);
+  expect(close(column_means(predicted), column_means(restored)), "predict", seed);
+  if (options.x.value == 0) {
+    cancor::Array statistics;
+    cancor::step_statistics(full.records(), statistics);
+    expect(statistics.values[0] > 0 && statistics.values[0] <= 1, "step_statistics", seed);
+  }
   if (n >= 20 && p * q < 5000) resample(data, options, full, seed);
 }
 
@@ -180,6 +201,8 @@ int main() try {
   check(4, 801, 161, 150, 1);
   check(6, 203, 3001, 5, 2);
   check(7, 61, 3, 2, 1001);
+  check(11, 2001, 1, 2, 3);
+  check(14, 300, 90, 2, 1);
   std::vector<std::thread> callers;
   callers.reserve(4);
   for (unsigned i = 0; i < 4; ++i) callers.emplace_back(check_small, 100 + 50 * i, 150 + 50 * i);

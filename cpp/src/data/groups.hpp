@@ -8,17 +8,6 @@
 
 namespace cancor {
 
-/// The one problem that `data` holds, for callers that take no batch.
-inline Sample single_sample(const Data& data, const char* caller) {
-  check_shapes(data);
-  const Broadcast shape(data);
-  if (!shape.shape().empty()) {
-    throw Error(
-        message(caller, " takes one problem, not a batch; X and Y must have one or two axes"));
-  }
-  return shape.at(data, 0);
-}
-
 /// Positions within a selection of rows, sorted by label and otherwise in their own order.
 class Groups {
  public:

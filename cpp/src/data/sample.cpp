@@ -157,6 +157,16 @@ Index checked_components(const Options& options, Index p, Index q, double n) {
   return options.components == 0 ? most : options.components;
 }
 
+Sample single_sample(const Data& data, const char* caller) {
+  check_shapes(data);
+  const Broadcast shape(data);
+  if (!shape.shape().empty()) {
+    throw Error(
+        message(caller, " takes one problem, not a batch; X and Y must have one or two axes"));
+  }
+  return shape.at(data, 0);
+}
+
 Broadcast::Broadcast(const Data& data) {
   include(data.x.batch_shape, "X");
   include(data.y.batch_shape, "Y");

@@ -34,6 +34,9 @@ void check_ridge(const Ridge& ridge);
 /// The number of components, checked against the shape, with the ridges checked too.
 Index checked_components(const Options& options, Index p, Index q, double n);
 
+/// The one problem that `data` holds, for callers that take no batch.
+Sample single_sample(const Data& data, const char* caller);
+
 /// The batch shape that several arguments broadcast to.
 class Broadcast {
  public:

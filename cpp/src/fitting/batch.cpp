@@ -23,14 +23,16 @@ void Batch::guarded(Index problem, FunctionRef<void(Arena&, double*)> solver) co
   }
 }
 
+void Batch::solve_into(Arena& arena, Index problem, double* record) const {
+  const Opened opened = open(arena, problem);
+  if (opened.problem == nullptr) {
+    return solve_measured(arena, *opened.measured, options, layout, record);
+  }
+  solve(arena, *opened.problem, options, layout, record);
+}
+
 void Batch::solve_one(Index problem) const {
-  guarded(problem, [&](Arena& arena, double* record) {
-    const Opened opened = open(arena, problem);
-    if (opened.problem == nullptr) {
-      return solve_measured(arena, *opened.measured, options, layout, record);
-    }
-    solve(arena, *opened.problem, options, layout, record);
-  });
+  guarded(problem, [&](Arena& arena, double* record) { solve_into(arena, problem, record); });
 }
 
 // Each problem is measured alone; the rest happens in lanes. A lane without a problem, or whose

@@ -31,10 +31,12 @@ struct Batch {
 
   void solve_all() const;
   void solve_one(Index problem) const;
+  /// Gives `solver` room for a whole record, and deals with its errors as the options say.
+  void guarded(Index problem, FunctionRef<void(Arena&, double*)> solver) const;
+  void solve_into(Arena& arena, Index problem, double* record) const;
 
  private:
   void solve_group(Index first, Index size) const;
-  void guarded(Index problem, FunctionRef<void(Arena&, double*)> solver) const;
 };
 
 /// The same matrix of `lanes` problems, in lane form.

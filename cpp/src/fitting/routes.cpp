@@ -10,6 +10,10 @@
 namespace cancor {
 namespace {
 
+std::array<bool, 2> scaled_sides(const Options& options) {
+  return {is_scaled(options.x), is_scaled(options.y)};
+}
+
 /// Confirms, for the problem in one lane, that directions taken to be null are noise.
 template <class T>
 bool confirm_nulls(const Matrix<T>& nulls, Index which, const Measured& source, int side) {
@@ -83,16 +87,28 @@ bool solve_triangular(Arena& arena, const Matrix<double>& factor, const BothColu
   return !conclude<double>(scratch, {x->side, y->side}, k, facts, layout, record);
 }
 
+void solve_without_covariances(Arena& arena, Problem& problem, const Options& options,
+                               const Layout& layout, double* record) {
+  Facts<double> facts = problem.facts;
+  facts.reg = {options.x.value, options.y.value};
+  BothColumns columns;
+  for (const int s : {0, 1}) {
+    Reader& reader = problem.sides[s];
+    if (reader.settled) reader.survey();  // Confounds may have been removed since it was.
+    reader.settle();
+    columns[s] = describe(arena, reader.state, facts);
+  }
+  solve_factor(arena, joint_factor(arena, problem, columns), columns, facts, options, layout,
+               record);
+}
+
 }  // namespace
 
 void solve_factor(Arena& arena, const Matrix<double>& factor, const BothColumns& columns,
                   const Facts<double>& facts, const Options& options, const Layout& layout,
                   double* record) {
   const auto scaled = scaled_sides(options);
-  if (options.solver == Solver::automatic &&
-      solve_triangular(arena, factor, columns, facts, scaled, layout, record)) {
-    return;
-  }
+  if (solve_triangular(arena, factor, columns, facts, scaled, layout, record)) return;
   solve_decomposed(arena, decompose_factor(arena, factor, columns, scaled), facts, layout, record);
 }
 
@@ -110,10 +126,6 @@ Measured measure_problem(Arena& arena, Problem& problem, const Options& options)
   return out;
 }
 
-std::array<bool, 2> scaled_sides(const Options& options) {
-  return {options.x.scale || options.x.value == 0, options.y.scale || options.y.value == 0};
-}
-
 template <class T>
 MaskOf<T> solve_by_cholesky(Arena& arena, const Covariances<T>& sums,
                             const std::array<Columns<T>, 2>& columns,
@@ -125,7 +137,7 @@ MaskOf<T> solve_by_cholesky(Arena& arena, const Covariances<T>& sums,
   MaskOf<T> doubtful = false;
   for (const int s : {0, 1}) {
     const auto whitened = whiten(arena, sums.within[s], columns[s], sums.facts.reg[s],
-                                 scaled_sides(options)[s], limit);
+                                 is_scaled(ridge_of(options, s)), limit);
     sides[s] = whitened.side;
     doubtful = doubtful || whitened.doubtful;
     if (whitened.null_directions.rows == 0) continue;
@@ -171,6 +183,8 @@ void solve(Arena& arena, Problem& problem, const Options& options, const Layout&
            double* record) {
   if (problem.wide()) {
     solve_wide(arena, problem, options, layout, record);
+  } else if (options.solver == Solver::svd && !options.x.shrinkage && !options.y.shrinkage) {
+    solve_without_covariances(arena, problem, options, layout, record);
   } else {
     solve_measured(arena, measure_problem(arena, problem, options), options, layout, record);
   }

@@ -5,10 +5,6 @@
 
 namespace cancor {
 
-inline const Ridge& ridge_of(const Options& options, int side) {
-  return side == 0 ? options.x : options.y;
-}
-
 /// A narrow problem after its first pass. `problem` is null where there are no rows to go back to.
 struct Measured {
   Covariances<double> sums;
@@ -41,9 +37,6 @@ inline bool solved_by_cholesky(Arena& arena, const Measured& measured, const Bot
 void solve_factor(Arena& arena, const Matrix<double>& factor, const BothColumns& columns,
                   const Facts<double>& facts, const Options& options, const Layout& layout,
                   double* record);
-
-/// Whether each side's penalty is in the units of Z; an absent penalty may as well be.
-std::array<bool, 2> scaled_sides(const Options& options);
 
 void solve_measured(Arena& arena, const Measured& measured, const Options& options,
                     const Layout& layout, double* record);

@@ -21,19 +21,16 @@ struct Meeting {
 };
 
 void solve_alone(const Meeting& meeting, const Facts<double>& facts, const Batch& batch) {
-  const Scratch scratch;
-  const Layout& layout = batch.layout;
-  double* out = batch.records + meeting.problem * layout.stride;
-  double* record = layout.correlations_only ? scratch->take<double>(layout.size) : out;
-  const std::array sides{meeting.entries[0]->side, meeting.entries[1]->side};
-  const auto k = matrix(scratch, meeting.k.rows, meeting.k.cols);
-  copy_exactly(meeting.k, k);
-  if (!solvable<double>({sides[0].rank, sides[1].rank}, {sides[0].reg, sides[1].reg},
-                        facts.dimension) ||
-      conclude<double>(scratch, sides, k, facts, layout, record)) {
-    return batch.solve_one(meeting.problem);
-  }
-  if (layout.correlations_only) std::copy_n(record, layout.stride, out);
+  batch.guarded(meeting.problem, [&](Arena& arena, double* record) {
+    const std::array sides{meeting.entries[0]->side, meeting.entries[1]->side};
+    const auto k = matrix(arena, meeting.k.rows, meeting.k.cols);
+    copy_exactly(meeting.k, k);
+    if (!solvable<double>({sides[0].rank, sides[1].rank}, {sides[0].reg, sides[1].reg},
+                          facts.dimension) ||
+        conclude<double>(arena, sides, k, facts, batch.layout, record)) {
+      batch.solve_into(arena, meeting.problem, record);
+    }
+  });
 }
 
 void solve_in_lanes(std::span<const Meeting> meetings, const Facts<double>& facts,

@@ -35,7 +35,7 @@ std::optional<Factorised> by_cholesky(Arena& arena, const Examined& examined,
 }  // namespace
 
 Examined examine(Arena& arena, Reader& reader, const Facts<double>& facts, const Ridge& ridge) {
-  Examined out{&reader, {}, {}, facts, ridge.value, ridge.scale || ridge.value == 0};
+  Examined out{&reader, {}, {}, facts, ridge.value, is_scaled(ridge)};
   if (is_wide(reader)) {
     reader.settle();
     out.columns = describe(arena, reader.state, facts);

@@ -1,3 +1,4 @@
+#include "resampling/held_out.hpp"
 #include "resampling/training.hpp"
 #include "resampling/tune.hpp"
 #include "runtime/parallel.hpp"

@@ -5,37 +5,6 @@
 
 namespace cancor {
 
-Sample usable_sample(Arena& arena, const Data& data, const Options& options, const char* caller) {
-  Sample sample = single_sample(data, caller);
-  sample.rows = select_rows(arena, sample, options.drop_missing);
-  require_two_rows(static_cast<double>(sample.rows.count));
-  for (const auto& [table, name] :
-       {std::pair{sample.sides[0], "X"}, {sample.sides[1], "Y"}, {sample.confounds, "confounds"}}) {
-    if (table.cols == 0) continue;
-    const Scratch scratch(arena);
-    const auto count = static_cast<double>(sample.rows.count);
-    Reader reader(scratch, table, {sample.rows, nullptr, count, count}, name);
-    reader.guess_shift();
-    reader.settle();
-  }
-  return sample;
-}
-
-Units::Units(Arena& arena, const Sample& sample, const Labels& labels, const char* name)
-    : of_row(arena.take<Index>(sample.rows.count)) {
-  if (labels.count == 0) {
-    count = sample.rows.count;
-    std::iota(of_row, of_row + count, 0);
-    return;
-  }
-  const Scratch scratch(arena);
-  const Groups groups(scratch, labels, sample.rows, sample.sides[0].rows, name);
-  for (Index g = 0; g < groups.count(); ++g) {
-    for (Index i = 0; i < groups[g].count; ++i) of_row[groups[g].index[i]] = count;
-    count += groups[g].count > 0;
-  }
-}
-
 Selection all_but(Arena& arena, const Selection& positions, Index count) {
   Index* index = arena.take<Index>(count - positions.count);
   for (Index i = 0, next = 0; i < count; ++i) {
@@ -175,37 +144,6 @@ Resampling inner_plan(Arena& arena, const Sample& sample, const Resampling& oute
   Resampling plan{.fold_seed = outer.fold_seed, .groups = outer.groups};
   plan.folds = std::min(plan.folds, Units(arena, sample, outer.groups, "groups").count);
   return plan;
-}
-
-void HeldOut::record(Index fold, Index rows, const PairedSums& sums) {
-  sizes_[fold] = rows;
-  for (Index pair = 0; pair < pairs_; ++pair) {
-    values_[fold * pairs_ + pair] = {sums.correlation(pair), sums.products(pair)};
-  }
-}
-
-bool HeldOut::pooled() const { return std::ranges::min(sizes_) < fewest_rows; }
-
-double HeldOut::in_fold(Index fold, Index pair) const {
-  return sizes_[fold] < fewest_rows ? not_a_number : values_[fold * pairs_ + pair].correlation;
-}
-
-// Pooled scores keep their training centres. A fold's two scores change sign together, so these
-// sums are the same however signs are aligned, and no alignment can leak a held-out row.
-double HeldOut::overall(Index pair) const {
-  double total = 0;
-  double defined = 0;  // A fold without a case of a rare outcome has no correlation.
-  std::array<double, 3> products{};
-  for (Index fold = 0; fold < std::ssize(sizes_); ++fold) {
-    const Value& value = values_[fold * pairs_ + pair];
-    if (!std::isnan(value.correlation)) {
-      total += value.correlation;
-      ++defined;
-    }
-    for (const int i : {0, 1, 2}) products[i] += value.products[i];
-  }
-  return pooled() || defined == 0 ? correlation_from(products[0], products[1], products[2])
-                                  : total / defined;
 }
 
 }  // namespace cancor

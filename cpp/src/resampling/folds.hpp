@@ -1,26 +1,13 @@
-// Folds of rows, and the held-out score over them.
+// The training and test rows of each fold.
 #pragma once
 
 #include <optional>
-#include <vector>
 
 #include "cancor/resampling.hpp"
 #include "data/groups.hpp"
-#include "scoring/paired_sums.hpp"
+#include "resampling/units.hpp"
 
 namespace cancor {
-
-/// The sample less the rows that are dropped or weightless. Throws at any bad value, so that a
-/// procedure fails before it starts.
-Sample usable_sample(Arena& arena, const Data& data, const Options& options, const char* caller);
-
-/// The units that are resampled: groups of rows, or else single rows.
-struct Units {
-  Units(Arena& arena, const Sample& sample, const Labels& labels, const char* name);
-
-  Index count = 0;
-  Index* of_row;  ///< For each row of the sample's selection.
-};
 
 /// The positions below `count` that are not among the sorted `positions`.
 Selection all_but(Arena& arena, const Selection& positions, Index count);
@@ -53,26 +40,5 @@ class Folds {
 
 /// The plan that tunes penalties within part of another plan's rows.
 Resampling inner_plan(Arena& arena, const Sample& sample, const Resampling& outer);
-
-/// Held-out correlations of several pairs of scores, fold by fold.
-class HeldOut {
- public:
-  HeldOut(Index folds, Index pairs) : pairs_(pairs), sizes_(folds), values_(folds * pairs) {}
-
-  void record(Index fold, Index rows, const PairedSums& sums);
-  bool pooled() const;
-  double in_fold(Index fold, Index pair) const;
-  double overall(Index pair) const;
-
- private:
-  static constexpr Index fewest_rows = 5;
-  struct Value {
-    double correlation;
-    std::array<double, 3> products;
-  };
-  Index pairs_;
-  std::vector<Index> sizes_;
-  std::vector<Value> values_;
-};
 
 }  // namespace cancor

@@ -1,10 +1,10 @@
 // The stepwise permutation test of Winkler, Renaud, Smith and Nichols (NeuroImage, 2020).
 #include "fitting/problem.hpp"
 #include "fitting/side.hpp"
-#include "resampling/folds.hpp"
 #include "resampling/shuffling.hpp"
 #include "resampling/stepwise.hpp"
 #include "resampling/tune.hpp"
+#include "resampling/units.hpp"
 #include "runtime/parallel.hpp"
 #include "stages/conclude.hpp"
 
@@ -71,57 +71,79 @@ void retest_later_steps(const Variates& variates, const Sample& sample, const Re
   }
 }
 
-/// A row for the identity and for each permutation: the statistic of each step that the ranks
-/// allow, then the first correlation. `lost` dimensions are already gone from the sample's rows.
-Matrix<double> test_sample(Arena& arena, const Sample& sample, Index k, double lost,
-                           const Options& options, const Resampling& plan, Call& call) {
-  Problem problem = open_problem(arena, sample, false);
-  const Complement complement(arena, problem.sides[0]);
-  const Shuffler shuffler(arena, sample, complement.kept(), plan);
-  const Resampling tuning{.fold_seed = plan.fold_seed};
-  const Options observed =
-      plan.tune_penalties ? with_tuned_penalties(sample, options, tuning) : options;
-  std::array<Axes, 2> axes;
-  std::array<double, 2> regs{};
-  for (const int s : {0, 1}) {
-    const Examined examined =
-        examine(arena, problem.sides[s], problem.facts, s == 0 ? observed.x : observed.y);
-    axes[s] = axes_over_rows(arena, examined, accurate_limit);
-    regs[s] = examined.reg;
+/// A sample, made ready to be shuffled.
+class Shuffled {
+ public:
+  /// `lost` dimensions are already gone from the sample's rows.
+  Shuffled(Arena& arena, const Sample& sample, double lost, const Options& options,
+           const Resampling& plan)
+      : sample_(sample),
+        plan_(plan),
+        problem_(open_problem(arena, sample, false)),
+        complement_(arena, problem_.sides[0]),
+        shuffler_(arena, sample, complement_.kept(), plan),
+        observed_(plan.tune_penalties ? tuned(sample, options) : options) {
+    for (const int s : {0, 1}) {
+      const Examined examined =
+          examine(arena, problem_.sides[s], problem_.facts, ridge_of(observed_, s));
+      axes_[s] = axes_over_rows(arena, examined, accurate_limit);
+      regs_[s] = examined.reg;
+    }
+    const std::array ranks{work_of(axes_[0].rank()), work_of(axes_[1].rank())};
+    const double dimension = problem_.facts.dimension - lost;
+    require_solvable(ranks, regs_, dimension);
+    crowded_ = regs_[0] + regs_[1] > 0 || ranks[0] + ranks[1] > dimension / 4;
   }
-  const std::array ranks{work_of(axes[0].rank()), work_of(axes[1].rank())};
-  const double dimension = problem.facts.dimension - lost;
-  require_solvable(ranks, regs, dimension);
 
-  const Index steps = std::min({k, axes[0].rank(), axes[1].rank()});
-  const auto results = matrix(arena, plan.resamples + 1, steps + 1);
-  const Variates variates = variates_of(arena, axes, regs, steps);
-  test_all(variates.reduced(arena, complement), shuffler,
-           results.top(plan.tune_penalties ? 1 : results.rows), call);
-  if (plan.tune_penalties) {
-    const auto y = complement.reduce(arena, residuals_of(arena, problem.sides[1]));
-    parallel_for(plan.resamples, infinity, [&](Index i) {
+  /// A row for the identity and for each permutation: the statistic of each of the first k steps
+  /// that the ranks allow, then the first correlation.
+  Matrix<double> test(Arena& arena, Index k, Call& call) const {
+    const Index steps = std::min({k, axes_[0].rank(), axes_[1].rank()});
+    const auto results = matrix(arena, plan_.resamples + 1, steps + 1);
+    const Variates variates = variates_of(arena, axes_, regs_, steps);
+    test_all(variates.reduced(arena, complement_), shuffler_,
+             results.top(plan_.tune_penalties ? 1 : results.rows), call);
+    if (plan_.tune_penalties) test_retuned(results, call);
+    if (crowded_) retest_later_steps(variates, sample_, problem_.sides[0], plan_, results, call);
+    return results;
+  }
+
+ private:
+  Options tuned(const Sample& sample, const Options& options) const {
+    return with_tuned_penalties(sample, options, {.fold_seed = plan_.fold_seed});
+  }
+
+  /// Tests each permutation under the penalties that are tuned on it.
+  void test_retuned(const Matrix<double>& results, Call& call) const {
+    const Scratch scratch;
+    const auto y = complement_.reduce(scratch, residuals_of(scratch, problem_.sides[1]));
+    parallel_for(plan_.resamples, infinity, [&](Index i) {
       const Scratch local;
-      const std::array order{shuffler.order(local, i + 1)};
-      const auto shuffled = complement.restore(local, take_rows(local, y, {y.rows, order[0]}));
-      Options tuned = observed;
+      const std::array order{shuffler_.order(local, i + 1)};
+      const auto shuffled = complement_.restore(local, take_rows(local, y, {y.rows, order[0]}));
+      Options own;
       try {
-        tuned =
-            with_tuned_penalties(with_y(local, sample, shuffled, axes[1].columns), options, tuning);
+        own = tuned(with_y(local, sample_, shuffled, axes_[1].columns), observed_);
       } catch (const Error&) {
-        tuned = observed;  // A shuffle can put every case of a rare outcome into one fold.
+        own = observed_;  // A shuffle can put every case of a rare outcome into one fold.
       }
-      test_orders(variates_of(local, axes, {tuned.x.value, tuned.y.value}, steps)
-                      .reduced(local, complement),
-                  order, results.middle_rows(i + 1, 1));
+      const Variates variates =
+          variates_of(local, axes_, {own.x.value, own.y.value}, results.cols - 1);
+      test_orders(variates.reduced(local, complement_), order, results.middle_rows(i + 1, 1));
       call.advance(1);
     });
   }
-  if (regs[0] + regs[1] > 0 || ranks[0] + ranks[1] > dimension / 4) {
-    retest_later_steps(variates, sample, problem.sides[0], plan, results, call);
-  }
-  return results;
-}
+
+  Sample sample_;
+  const Resampling& plan_;
+  Problem problem_;
+  Complement complement_;
+  Shuffler shuffler_;
+  Options observed_;
+  std::array<Axes, 2> axes_;
+  std::array<double, 2> regs_{};
+  bool crowded_ = false;  // Whether later steps need a test of their own.
+};
 
 /// Copies the steps from `first` on.
 void record_steps(const Matrix<double>& results, Index first, PermutationTest& out) {
@@ -154,8 +176,12 @@ PermutationTest permutation_test(const Data& data, const Options& options, const
                       std::vector<double>(k, 1.0),
                       std::vector<double>(plan.resamples * k),
                       {}};
+  const auto test = [&](const Sample& rows, double lost, Index first, Index last) {
+    record_steps(Shuffled(scratch, rows, lost, options, plan).test(scratch, last, call), first,
+                 out);
+  };
   if (plan.groups.count == 0) {
-    record_steps(test_sample(scratch, sample, k, 0, options, plan, call), 0, out);
+    test(sample, 0, 0, k);
     return out;
   }
 
@@ -168,12 +194,10 @@ PermutationTest permutation_test(const Data& data, const Options& options, const
         "may be exchanged");
   }
   const Index exact = data.confounds.cols == 0 ? 1 : 0;
-  if (exact > 0) record_steps(test_sample(scratch, sample, exact, 0, options, plan, call), 0, out);
+  if (exact > 0) test(sample, 0, 0, exact);
   if (exact == k) return out;
   try {
-    record_steps(test_sample(scratch, centred_within(scratch, sample, blocks), k,
-                             work_of(blocks.count - 1), options, plan, call),
-                 exact, out);
+    test(centred_within(scratch, sample, blocks), work_of(blocks.count - 1), exact, k);
   } catch (Error& error) {
     if (exact > 0) {
       return out;  // Too little varies within blocks for a later step to find anything.

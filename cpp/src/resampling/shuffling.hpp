@@ -3,9 +3,10 @@
 
 #include <optional>
 
+#include "cancor/resampling.hpp"
 #include "data/groups.hpp"
-#include "resampling/folds.hpp"
 #include "resampling/random.hpp"
+#include "resampling/units.hpp"
 #include "stages/columns.hpp"
 
 namespace cancor {

@@ -1,6 +1,7 @@
 // One decomposition of each side in each fold serves the whole grid.
 #include "resampling/tune.hpp"
 
+#include "resampling/held_out.hpp"
 #include "resampling/training.hpp"
 #include "runtime/parallel.hpp"
 #include "stages/conclude.hpp"
@@ -183,12 +184,6 @@ Tuning tune_sample(const Sample& sample, const Options& options, const Resamplin
 }
 
 }  // namespace
-
-double fitting_work(const Sample& sample) {
-  const double cols = work_of(sample.sides[0].cols + sample.sides[1].cols + lanes);
-  const double rank = min(cols, work_of(sample.rows.count));
-  return 1e5 + work_of(sample.rows.count, cols, rank + 60) + 10 * rank * rank * rank;
-}
 
 Options with_tuned_penalties(const Sample& sample, Options options, const Resampling& outer) {
   const Scratch scratch;

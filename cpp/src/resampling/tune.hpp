@@ -5,9 +5,6 @@
 
 namespace cancor {
 
-/// Operations in one fit of the sample, roughly.
-double fitting_work(const Sample& sample);
-
 /// The penalties that `tune`, with its defaults, picks within some rows of an outer plan.
 Options with_tuned_penalties(const Sample& sample, Options options, const Resampling& outer);
 

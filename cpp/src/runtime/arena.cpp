@@ -9,8 +9,7 @@ namespace {
 
 constexpr std::size_t huge_page = std::size_t{2} << 20;
 
-#ifdef CANCOR_EXACT_ALLOCATIONS  // One heap block for each request, so that sanitizers see
-                                 // overruns.
+#ifdef CANCOR_EXACT_ALLOCATIONS  // A heap block for each request, so sanitizers see overruns.
 constexpr std::size_t smallest_block = 0;
 constexpr std::size_t kept_between_calls = 0;
 #else

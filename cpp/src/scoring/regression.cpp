@@ -1,7 +1,7 @@
 #include "scoring/regression.hpp"
 
 #include "linalg/cholesky.hpp"
-#include "stages/columns.hpp"
+#include "stages/penalty.hpp"
 
 namespace cancor {
 

@@ -68,31 +68,4 @@ MaskOf<T> clear_of_noise(const Columns<T>& columns, const T* inverse_diagonal,
 bool are_noise(const Reader& reader, const Columns<double>& columns,
                const Matrix<double>& directions);
 
-/// The penalised covariance of Z is keep Z'Z + add diag(1 / ratio^2), which is finite for any reg.
-template <class T>
-struct Penalty {
-  T keep;
-  T add;
-  T unit;      ///< The largest standard deviation; 0 if the penalty is on standardised columns.
-  T reported;  ///< Converts singular values to those of the ridge problem as the user posed it.
-
-  T ratio(T std) const { return select(unit > 0.0 && std > 0.0, max(std / unit, 1e-140), 1.0); }
-  T on_column(T std) const { return select(std > 0.0, add / (ratio(std) * ratio(std)), 0.0); }
-};
-
-template <class T>
-Penalty<T> penalty_of(T reg, bool scaled, const T* std, Index cols) {
-  T unit = 0.0;
-  for (Index j = 0; !scaled && j < cols; ++j) unit = max(unit, std[j]);
-  unit = select(reg > 0.0, unit, 0.0);
-  const T size = select(unit > 0.0, unit, 1.0);
-  const T relative = reg / size / size;
-  const T keep = 1.0 / (1.0 + relative);
-  return {keep, select(relative > 1e100, 1.0, relative * keep), unit,
-          select(relative > 1e100, size / sqrt(select(reg == infinity, 1.0, reg)), sqrt(keep))};
-}
-
-/// The penalty of Schäfer and Strimmer (2005). `square_sum` is that of all entries of Z'Z.
-double shrinkage(const Reader& reader, const Columns<double>& columns, double square_sum);
-
 }  // namespace cancor

@@ -1,7 +1,7 @@
 // Whitening by Cholesky factors: the cheap route, with the guards that say when it is enough.
 #pragma once
 
-#include "stages/columns.hpp"
+#include "stages/penalty.hpp"
 
 namespace cancor {
 

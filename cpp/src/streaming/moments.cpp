@@ -1,6 +1,6 @@
 #include "cancor/moments.hpp"
 
-#include "data/groups.hpp"
+#include "cancor/error.hpp"
 #include "runtime/parallel.hpp"
 #include "stages/columns.hpp"
 #include "streaming/summary.hpp"
@@ -47,8 +47,8 @@ void Moments::fit(const Options& options, Output& output) const {
   if (options.x.shrinkage || options.y.shrinkage || options.solver != Solver::automatic) {
     throw Error(
         "reg=\"auto\" and named solvers need the rows themselves, which a stream or a Dask "
-        "collection "
-        "reads only once; give reg as a number, for example one estimated on a sample of the rows");
+        "collection reads only once; give reg as a number, for example one estimated on a sample "
+        "of the rows");
   }
   const auto [p, q] = summary_->cols;
   const Layout layout(p, q, checked_components(options, p, q, rows), 0, options.correlations_only);

@@ -4,16 +4,9 @@
 
 #include "cancor/moments.hpp"
 #include "data/sample.hpp"
+#include "streaming/portion.hpp"
 
 namespace cancor {
-
-/// Some rows, with X and Y side by side and each padded to whole Packs.
-struct Portion {
-  double mass = 0;
-  Matrix<double> mean;  ///< Two rows: the mean, and what rounding has left of it.
-  Matrix<double>
-      values;  ///< The centred scatter (its lower Packs), or rows that have that scatter.
-};
 
 class Moments::Summary {
  public:
@@ -44,9 +37,6 @@ class Moments::Summary {
   void raise_exponents(const double* needed);
   /// Adds the portion to the scatter matrix if both sides then stay well-conditioned.
   bool try_scatter(const Portion& portion, double additions, double cancellation);
-  /// The factor with the portion's rows appended.
-  Portion extended(Arena& arena, const Portion& factor, const Portion& rows) const;
-  Portion as_rows(Arena& arena, const Portion& scatter) const;
   /// Makes a new factor the scatter matrix instead, if it is due and well-conditioned.
   bool promote(const Portion& factor, double new_rows);
   void replace_factor(const Portion& factor);

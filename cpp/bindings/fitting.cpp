@@ -1,0 +1,49 @@
+// Every binding does the same: view, allocate, release the GIL, call.
+#include "convert.hpp"
+
+namespace cancor::python {
+
+void bind_fitting(py::module_& module) {
+  // Returns None for arrays that need converting first, which spares Python the check.
+  module.def("fit", [](py::handle x, py::handle y, py::handle weights, py::handle confounds,
+                       const Options& options) {
+    const auto x_tables = try_view(x);
+    const auto y_tables = try_view(y);
+    if (!x_tables || !y_tables) return py::object(py::none());
+    const Data data{*x_tables, *y_tables, view(weights), view(confounds)};
+    NumpyOutput output(cells(data));
+    fit(data, options, output);
+    return output.fitted();
+  });
+  module.def("fit_groups", [](py::handle x, py::handle y, py::handle weights, py::handle confounds,
+                              const Indices& codes, Index count, const Options& options) {
+    const Data data = view(x, y, weights, confounds);
+    NumpyOutput output(cells(data));
+    fit_groups(data, {span_of(codes), count}, options, output);
+    return output.fitted();
+  });
+  module.def("fit_cov", [](py::handle xx, py::handle yy, py::handle xy, double n_samples,
+                           const Options& options) {
+    const CovarianceData data{view(xx), view(yy), view(xy), n_samples};
+    NumpyOutput output(cells(data.xx) + cells(data.yy));
+    fit_cov(data, options, output);
+    return output.fitted();
+  });
+  py::class_<Prepared>(module, "Prepared", py::module_local())
+      .def(py::init([](py::handle y, const Options& options) {
+             const Tables tables = view(y);
+             const py::gil_scoped_release released;
+             return Prepared(tables, options.y, options.execution);
+           }),
+           py::keep_alive<1, 2>())
+      .def("fit", [](const Prepared& prepared, py::handle x, py::handle weights,
+                     py::handle confounds, const Options& options) {
+        const auto x_tables = try_view(x);
+        if (!x_tables) return py::object(py::none());
+        NumpyOutput output(2 * cells(*x_tables));
+        prepared.fit({*x_tables, {}, view(weights), view(confounds)}, options, output);
+        return output.fitted();
+      });
+}
+
+}  // namespace cancor::python

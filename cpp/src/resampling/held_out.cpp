@@ -1,0 +1,36 @@
+#include "resampling/held_out.hpp"
+
+namespace cancor {
+
+void HeldOut::record(Index fold, Index rows, const PairedSums& sums) {
+  sizes_[fold] = rows;
+  for (Index pair = 0; pair < pairs_; ++pair) {
+    values_[fold * pairs_ + pair] = {sums.correlation(pair), sums.products(pair)};
+  }
+}
+
+bool HeldOut::pooled() const { return std::ranges::min(sizes_) < fewest_rows; }
+
+double HeldOut::in_fold(Index fold, Index pair) const {
+  return sizes_[fold] < fewest_rows ? not_a_number : values_[fold * pairs_ + pair].correlation;
+}
+
+// Pooled scores keep their training centres. A fold's two scores change sign together, so these
+// sums are the same however signs are aligned, and no alignment can leak a held-out row.
+double HeldOut::overall(Index pair) const {
+  double total = 0;
+  double defined = 0;  // A fold without a case of a rare outcome has no correlation.
+  std::array<double, 3> products{};
+  for (Index fold = 0; fold < std::ssize(sizes_); ++fold) {
+    const Value& value = values_[fold * pairs_ + pair];
+    if (!std::isnan(value.correlation)) {
+      total += value.correlation;
+      ++defined;
+    }
+    for (const int i : {0, 1, 2}) products[i] += value.products[i];
+  }
+  return pooled() || defined == 0 ? correlation_from(products[0], products[1], products[2])
+                                  : total / defined;
+}
+
+}  // namespace cancor

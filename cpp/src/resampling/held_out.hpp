@@ -1,0 +1,30 @@
+#pragma once
+
+#include <vector>
+
+#include "scoring/paired_sums.hpp"
+
+namespace cancor {
+
+/// Held-out correlations of several pairs of scores, fold by fold.
+class HeldOut {
+ public:
+  HeldOut(Index folds, Index pairs) : pairs_(pairs), sizes_(folds), values_(folds * pairs) {}
+
+  void record(Index fold, Index rows, const PairedSums& sums);
+  bool pooled() const;
+  double in_fold(Index fold, Index pair) const;
+  double overall(Index pair) const;
+
+ private:
+  static constexpr Index fewest_rows = 5;
+  struct Value {
+    double correlation;
+    std::array<double, 3> products;
+  };
+  Index pairs_;
+  std::vector<Index> sizes_;
+  std::vector<Value> values_;
+};
+
+}  // namespace cancor

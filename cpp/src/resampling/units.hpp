@@ -1,0 +1,23 @@
+// The rows that a resampling procedure may use, and the units in which it draws them.
+#pragma once
+
+#include "data/sample.hpp"
+
+namespace cancor {
+
+/// The sample less the rows that are dropped or weightless. Throws at any bad value, so that a
+/// procedure fails before it starts.
+Sample usable_sample(Arena& arena, const Data& data, const Options& options, const char* caller);
+
+/// The units that are resampled: groups of rows, or else single rows.
+struct Units {
+  Units(Arena& arena, const Sample& sample, const Labels& labels, const char* name);
+
+  Index count = 0;
+  Index* of_row;  ///< For each row of the sample's selection.
+};
+
+/// Operations in one fit of the sample, roughly.
+double fitting_work(const Sample& sample);
+
+}  // namespace cancor
