@@ -291,7 +291,7 @@ def check(seed):
     leading = np.take_along_axis(result.x.loadings, np.abs(result.x.loadings).argmax(0)[None], 0)
     assert (leading >= 0).all(), "the sign rule is broken"
     if case.entry == "fit":
-        check_predictions(case, result, rows, bound)
+        check_predictions(case, result, rows, slack.max())
         check_folds(case)
     return "right"
 

@@ -114,3 +114,10 @@ def test_a_covariance_is_accepted_exactly_if_it_is_semidefinite(p, q, reg):
     assert list(cancor.fit_cov(*blocks, reg=reg, on_error="nan").ok) == valid
     with pytest.raises(ValueError, match=r"problem 9: Sxx is not positive semidefinite"):
         cancor.fit_cov(*blocks, reg=reg)
+
+
+@pytest.mark.parametrize("units", [1e170, 1e-170])
+def test_predictions_between_extreme_units(units):
+    x, y = linked(50, 3, 3)
+    predicted = cancor.fit(x / units, y * units).predict(x / units)
+    assert_allclose(predicted / units, cancor.fit(x, y).predict(x))

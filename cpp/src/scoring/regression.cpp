@@ -26,11 +26,11 @@ Regression::Regression(const Layout& layout, int side, int target)
     : layout_(layout), side_(side), target_(target) {
   const Index p = layout.sides[side].cols;
   const Index q = layout.sides[target].cols;
-  merged_ = side != target && work_of(p, q) <= work_of(layout.components, p + q);
+  merging_pays_ = side != target && work_of(p, q) <= work_of(layout.components, p + q);
 }
 
 Index Regression::size() const {
-  return (slope_rows() + layout_.confounds) * layout_.sides[target_].cols;
+  return 1 + (slope_rows(merging_pays_) + layout_.confounds) * layout_.sides[target_].cols;
 }
 
 void Regression::solve(const double* record, double* coefficients) const {
@@ -58,19 +58,28 @@ void Regression::solve(const double* record, double* coefficients) const {
     const auto own = padded(scratch, record + from.confound_effects, layout_.confounds, from.cols);
     multiply(effects, product(scratch, own, weights), slopes, {Update::subtract});
   }
-  const Matrix<double> out{coefficients, slope_rows() + layout_.confounds, to.cols, to.cols};
-  copy_exactly(merged_ ? product(scratch, weights, slopes) : slopes, out);
-  copy_exactly(effects, out.middle_rows(slope_rows(), layout_.confounds));
+  // Merged slopes are in Y's units over X's, which extreme units would take out of range.
+  const auto moderate = [&](const SideLayout& at) {
+    return std::all_of(record + at.std, record + at.std + at.cols,
+                       [](double std) { return std == 0 || (std > 1e-100 && std < 1e100); });
+  };
+  const bool merged = merging_pays_ && moderate(from) && moderate(to);
+  coefficients[0] = indicator(merged);
+  const Matrix<double> out{coefficients + 1, slope_rows(merged) + layout_.confounds, to.cols,
+                           to.cols};
+  copy_exactly(merged ? product(scratch, weights, slopes) : slopes, out);
+  copy_exactly(effects, out.middle_rows(slope_rows(merged), layout_.confounds));
 }
 
 RowMap Regression::map(const double* record, const double* coefficients) const {
   const SideLayout& from = layout_.sides[side_];
   const SideLayout& to = layout_.sides[target_];
-  const Affine slopes{merged_ ? record + from.mean : nullptr, coefficients, slope_rows(), to.cols,
-                      record + to.mean};
-  const Affine confounds{record + layout_.confound_mean, coefficients + slope_rows() * to.cols,
+  const bool merged = *coefficients++ != 0;
+  const Affine slopes{merged ? record + from.mean : nullptr, coefficients, slope_rows(merged),
+                      to.cols, record + to.mean};
+  const Affine confounds{record + layout_.confound_mean, coefficients + slopes.cols * to.cols,
                          layout_.confounds, to.cols};
-  if (merged_ || side_ == target_) return {slopes, {}, confounds};
+  if (merged || side_ == target_) return {slopes, {}, confounds};
   return {{record + from.mean, record + from.weights, from.cols, layout_.components},
           slopes,
           confounds};

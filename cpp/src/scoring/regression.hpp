@@ -15,18 +15,21 @@ class Regression {
  public:
   Regression(const Layout& layout, int side, int target);
 
-  /// The number of coefficients that `solve` writes and `map` reads.
+  /// The room for what `solve` writes and `map` reads: whether the weights were merged into the
+  /// slopes, the slopes, and the confounds' effects.
   Index size() const;
   void solve(const double* record, double* coefficients) const;
   RowMap map(const double* record, const double* coefficients) const;
 
  private:
-  Index slope_rows() const { return merged_ ? layout_.sides[side_].cols : layout_.components; }
+  Index slope_rows(bool merged) const {
+    return merged ? layout_.sides[side_].cols : layout_.components;
+  }
 
   const Layout& layout_;
   int side_;
   int target_;
-  bool merged_;  // Whether the weights and the slopes are cheaper as one matrix.
+  bool merging_pays_;  // Whether the weights and the slopes are cheaper as one matrix.
 };
 
 }  // namespace cancor
