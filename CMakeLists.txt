@@ -19,6 +19,7 @@ include(cmake/Variants.cmake)
 
 set(CANCOR_SOURCES
     cpp/src/data/load.cpp
+    cpp/src/data/narrow.cpp
     cpp/src/data/reader.cpp
     cpp/src/data/sample.cpp
     cpp/src/data/side_by_side.cpp

@@ -1,4 +1,4 @@
-"""Measure everything, and write docs/performance.md and its chart (Linux; about ten minutes)."""
+"""Measure everything, and write docs/performance.md and its chart (Linux; about 13 minutes)."""
 
 import contextlib
 import io
@@ -18,6 +18,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 import cancor
+import cliffs
 import memory
 import rivals
 import sweep
@@ -217,6 +218,15 @@ def swept():
     )
 
 
+def largest_steps():
+    rows = [
+        [step.scan, f"{step.size:,}", duration(step.before), duration(step.after)]
+        for step in cliffs.run(cliffs.SCANS)
+        if step.height >= 1.5
+    ]
+    return table(["scan", "size", "time", "with one more"], rows)
+
+
 def main():
     warnings.simplefilter("ignore")
     with contextlib.redirect_stdout(io.StringIO()):
@@ -238,6 +248,7 @@ def main():
     figures["headline"], ratios = headline(peak, bandwidth)
     chart(ratios)
     figures["families"], figures["behind"] = swept()
+    figures["steps"] = largest_steps()
     page = Template((HERE / "performance.template.md").read_text()).substitute(figures)
     (ROOT / "docs" / "performance.md").write_text(page)
 

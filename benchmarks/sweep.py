@@ -13,6 +13,7 @@ from measure import duration, seconds, simulate  # isort: skip
 
 import numpy as np
 import pandas as pd
+import polars as pl
 from scipy import special
 from sklearn.model_selection import KFold
 from sklearn.utils import check_array
@@ -58,7 +59,8 @@ def fit_case(shape, variant="", k=None):
 def single():
     for shape in [
         (10, 1, 1), (10, 2, 3), (37, 7, 9), (300, 1, 25), (513, 20, 21), (150, 47, 49),
-        (350, 95, 97), (3000, 5, 6), (2000, 127, 130), (900, 319, 321), (5000, 190, 196),
+        (170, 53, 55), (170, 55, 55), (350, 95, 97), (3000, 5, 6), (2000, 127, 130),
+        (900, 319, 321), (5000, 190, 196),
         (6000, 1500, 2), (4000, 3, 700), (30_000, 40, 3), (10**7, 1, 1), (10**7, 3, 5),
         (400_000, 50, 70), (8000, 2000, 1900),
     ]:  # fmt: skip
@@ -79,10 +81,22 @@ def options():
             yield fit_case(shape, variant)
 
 
+def solvers():
+    for shape in [(100, 4, 4), (1000, 30, 30), (3000, 400, 300), (2000, 100, 4, 4)]:
+        x, y = simulate(*shape)
+        by_axes = partial(rivals.in_slices if x.ndim == 3 else rivals.direct, deficient=True)
+        for solver, rival in (("eigh", by_axes), ("svd", rivals.by_qr)):
+            yield (
+                f"{shape} {solver}",
+                lambda a=(x, y), s=solver: cancor.fit(*a, solver=s).correlations,
+                [partial(rival, x, y)],
+            )
+
+
 def batch():
     for shape in [
         (2, 40, 3, 3), (4, 200, 12, 9), (5, 200, 12, 9), (50, 30, 5, 2), (10**6, 12, 1, 1),
-        (300_000, 20, 2, 3), (300, 200, 39, 40), (300, 200, 41, 40), (60, 600, 110, 90),
+        (300_000, 20, 2, 3), (300, 200, 55, 56), (300, 200, 57, 56), (60, 600, 110, 90),
         (900, 2000, 6, 6), (200, 20_000, 2, 3), (2000, 150, 1, 60), (3, 100_000, 20, 20),
         (3, 2000, 400, 300),
     ]:  # fmt: skip
@@ -264,6 +278,7 @@ def resampling():
         ((500_000, 12, 10), 5),
         ((5000, 500, 400), 5),
         ((20_000, 100, 100), 50),
+        ((10_000, 8, 6), 1000),
     ]:
         x, y = simulate(*shape)
         folds = list(KFold(count).split(x))
@@ -275,8 +290,8 @@ def resampling():
     for shape, count in [
         ((20, 2, 2), 2000),
         ((100, 20, 20), 500),
-        ((400, 40, 39), 200),
-        ((400, 41, 39), 200),
+        ((500, 56, 55), 200),
+        ((500, 57, 55), 200),
         ((100_000, 4, 3), 100),
         ((2000, 200, 5), 200),
         ((2000, 150, 150), 20),
@@ -305,6 +320,15 @@ def rao(rho, n, p, q):
     )
 
 
+def from_frames(frames, **options):
+    return rivals.direct(*(v.to_numpy().reshape(len(v), -1) for v in frames), **options)
+
+
+def frame_of_scores(frame, names, mean, weights, labels):
+    values = (frame if frame.columns.equals(names) else frame[names]).to_numpy()
+    return (pd.DataFrame((values - mean) @ weights, frame.index, labels, copy=False),)
+
+
 def interfaces():
     for shape in [(100, 4, 4), (20_000, 30, 4, 3)]:
         result = cancor.fit(*simulate(*shape))
@@ -315,13 +339,32 @@ def interfaces():
         )
     for shape in [(100, 4, 4), (500_000, 20, 20), (3000, 400, 300)]:
         x, y = simulate(*shape)
-        frames = pd.DataFrame(x).add_prefix("x"), pd.DataFrame(y).add_prefix("y")
+        plain = pd.DataFrame(x).add_prefix("x"), pd.DataFrame(y).add_prefix("y")
+        for kind, frames in {
+            "pandas": plain,
+            "pandas, mixed types": (plain[0].astype({"x0": "f4"}), plain[1]),
+            "pandas series": (plain[0], plain[1]["y0"]),
+            "polars": tuple(map(pl.from_pandas, plain)),
+        }.items():
+            yield (
+                f"{kind} {shape}",
+                lambda f=frames: cancor.fit(*f).correlations,
+                rivals.every_way(from_frames, frames),
+            )
+        view = cancor.fit(*plain).x
         yield (
-            f"pandas {shape}",
-            lambda f=frames: cancor.fit(*f).correlations,
-            rivals.every_way(
-                lambda f, **way: rivals.direct(*(v.to_numpy() for v in f), **way), frames
-            ),
+            f"pandas transform {shape}",
+            partial(view.transform, plain[0]),
+            [
+                partial(
+                    frame_of_scores,
+                    plain[0],
+                    plain[0].columns.copy(deep=True),
+                    view.mean.copy(),
+                    view.weights.copy(),
+                    view.transform(plain[0]).columns,
+                )
+            ],
         )
         yield (
             f"estimator {shape}",
@@ -346,6 +389,7 @@ FAMILIES = {
     for family in (
         single,
         options,
+        solvers,
         batch,
         wide,
         correlations,

@@ -51,6 +51,12 @@ def _refuse(argument: str, name: Hashable, dtype: Any) -> TypeError:
     return TypeError(f"column {name!r} of {argument} has type {dtype}; {remedy}, or leave it out")
 
 
+def names_of_series(name: Hashable) -> Names:
+    if name is None or (isinstance(name, str) and not name):
+        return None
+    return (name.item() if isinstance(name, np.number) else name,)
+
+
 def _read_series(series: Any, argument: str, columns: Names) -> Input:
     """Read a column, or the row that `columns` show it to be."""
     index, name = nw.maybe_get_index(series), series.name
@@ -59,7 +65,7 @@ def _read_series(series: Any, argument: str, columns: Names) -> Input:
     if columns and index is not None and (several or (only != name and only in index)):
         row = series.to_native().to_numpy()[positions(list(index), columns, argument)]
         return Input(as_array(row, argument), names=columns)
-    named = name not in (None, "") and not several
+    named = names_of_series(name) is not None and not several
     column = read(
         (series if named else series.alias("0")).to_frame(), argument, columns if named else None
     )

@@ -8,7 +8,7 @@ from collections.abc import Callable
 import narwhals as nw
 import numpy as np
 
-from cancor._frames import positions
+from cancor._frames import names_of_series, positions
 from cancor._inputs import EPSILONS, Input
 from cancor._types import Data, Names
 
@@ -56,7 +56,7 @@ def _polars_frame(frame: Data, argument: str, columns: Names) -> Input | None:
 
 
 def _column(series: Data, columns: Names, backend: object, index: object) -> Input | None:
-    names = None if series.name in (None, "") else (series.name,)
+    names = names_of_series(series.name)
     if columns is None:
         return Input(series.to_numpy(), None, names, backend, index)
     if columns == names:

@@ -59,6 +59,15 @@ class OverallTests(Report, dict[str, OverallTest]):
         return Table.stacked(title, "test", np.array(list(self)), columns)
 
 
+def refusal(result: Result) -> str | None:
+    """Say why the tests do not apply, if they do not."""
+    try:
+        core.step_statistics(result._fitted)
+    except ValueError as reason:
+        return str(reason)
+    return None
+
+
 def step_tests(result: Result) -> StepTests:
     wilks, f, df1, df2, chi2 = frozen(core.step_statistics(result._fitted))
     return StepTests(

@@ -1,6 +1,5 @@
 """The report on a result."""
 
-from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,6 +7,7 @@ import numpy as np
 
 from cancor._records import field
 from cancor._result import Result
+from cancor._significance import refusal
 from cancor._tables import MOST_ROWS, Table, as_html, printable
 from cancor._types import Array, Floats
 from cancor._view import View, score_names
@@ -88,11 +88,11 @@ def _of_one(result: Result) -> Summary:
         notes += _UNDER_RIDGE
         correlations["penalized"] = result.penalized_correlations
     tables = {"correlations": Table.by_pair("Canonical correlations", correlations)}
-    try:
+    if reason := refusal(result):
+        notes.append(f"No tests: {reason}")
+    else:
         tables["tests"] = result.tests()._table()
         tables["overall_tests"] = result.overall_tests()._table()
-    except ValueError as reason:
-        notes.append(f"No tests: {reason}")
     for name, title in (("std_weights", "Standardised weights"), ("loadings", "Loadings")):
         for side, view in views.items():
             tables[f"{side}_{name}"] = _by_column(
@@ -138,7 +138,7 @@ def _of_batch(result: Result) -> Summary:
     if np.any(result.n_dropped):
         columns["dropped"] = np.ravel(result.n_dropped)
     columns |= {"x_rank": np.ravel(result.x.rank), "y_rank": np.ravel(result.y.rank)}
-    with suppress(ValueError):  # The tests do not apply.
+    if refusal(result) is None:
         columns["pvalue"] = result.tests().pvalue[..., 0].ravel()
     columns |= dict(zip(score_names(k), correlations.T, strict=True))
     return Summary(tuple(notes), tables | {"problems": Table("Problems", columns)})

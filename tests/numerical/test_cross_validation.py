@@ -235,3 +235,25 @@ def test_tune_without_a_penalty_equals_a_refit_whatever_the_units():
         [refitted(x, y, 1, folds, reg=(a, b), scale=False).mean() for b in grid] for a in grid
     ]
     assert_allclose(cancor.tune(x, y, grid=grid, cv=folds, scale=False).scores, expected, 0, 1e-8)
+
+
+@pytest.mark.parametrize("solver", ["eigh", "geneig"])
+def test_a_named_solver_takes_every_fold_that_it_would_take_alone(solver):
+    x, y = linked(200, 4, 2)
+    folds, taken = folds_of(200, 5), 0
+    for distance in np.geomspace(1e-5, 1e-3, 30):
+        close = np.c_[x[:, :3], x[:, 0] + distance * x[:, 3]]
+        try:
+            expected = refitted(close, y, 1, folds, solver=solver)
+        except ValueError:
+            continue
+        result = cancor.cross_validate(close, y, 1, cv=folds, solver=solver)
+        assert_allclose(result.fold_correlations, expected, 0, 1e-5)
+        taken += 1
+    assert 0 < taken < 30
+
+
+def test_of_penalties_that_tie_the_first_is_chosen():
+    for seed in range(10):
+        tuning = cancor.tune(*linked(100, 6, 1, seed=seed))  # That of one column changes no score.
+        assert tuning.reg[1] == tuning.grid[1][0]

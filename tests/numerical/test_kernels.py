@@ -37,8 +37,10 @@ def test_more_pairs_than_one_product_merges():
     assert_identical(result, cancor.fit(x, y, threads=1))
 
 
-@pytest.mark.parametrize(("p", "q"), [(1, 1), (2, 1), (2, 2), (1, 3), (4, 3), (4, 4), (4, 5)])
-@pytest.mark.parametrize("n", [511, 512, 513, 20_003])
+@pytest.mark.parametrize(
+    ("p", "q"), [(1, 1), (2, 1), (2, 2), (1, 3), (4, 3), (4, 5), (7, 6), (8, 8), (8, 9)]
+)
+@pytest.mark.parametrize("n", [255, 257, 40_003])
 @pytest.mark.parametrize("kind", ["f8", "f4", "i2"])
 def test_long_narrow_tables(p, q, n, kind):
     x, y = ((100 * side).astype(kind) for side in linked(n, p, q))
@@ -121,3 +123,18 @@ def test_predictions_between_extreme_units(units):
     x, y = linked(50, 3, 3)
     predicted = cancor.fit(x / units, y * units).predict(x / units)
     assert_allclose(predicted / units, cancor.fit(x, y).predict(x))
+
+
+def test_equal_correlations_at_a_power_of_two():
+    """There, the shift of the QL iteration is below the rounding of the values that it shifts."""
+    planes = np.linalg.qr(np.random.default_rng(0).standard_normal((100_000, 4, 2))).Q
+    result = cancor.fit_cov(np.eye(4), np.eye(4), 0.5 * planes @ planes.mT, 2)
+    assert_allclose(result.correlations, 0.5, 0, 1e-14)
+
+
+@pytest.mark.parametrize("size", [30, 54, 192])
+def test_correlations_that_span_a_hundred_orders(size):
+    values = np.logspace(0, -100, size)
+    cross = 0.4 * np.diag(values) + 0.1 * np.diag(values[1:], 1)
+    result = cancor.fit_cov(np.eye(size), np.eye(size), cross)
+    assert_allclose(result.correlations, np.linalg.svd(cross).S, 0, 1e-14)

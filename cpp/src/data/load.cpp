@@ -330,10 +330,13 @@ bool check_row(const Table& table, const char* name, Index row, bool nan_is_erro
     finite = false;
     const bool missing = std::isnan(value);
     if (missing && !nan_is_error) continue;
+    const char* skip = R"(pass missing="drop" (to transform or predict, missing="nan"))";
+    const std::string remedy = missing
+                                   ? message("fill it in, or ", skip)
+                                   : message("correct it, or make it NaN",
+                                             nan_is_error ? " and " : "", nan_is_error ? skip : "");
     Error error(message(name, missing ? " has a missing value (NaN)" : " has an infinite value",
-                        " at row ", row, ", column ", column,
-                        missing ? "; fill it in, or" : "; correct it, or make it NaN and",
-                        R"( pass missing="drop" (to transform or predict, missing="nan"))"));
+                        " at row ", row, ", column ", column, "; ", remedy));
     error.argument = name;
     error.row = row;
     error.column = column;

@@ -2,9 +2,13 @@
 
 namespace cancor {
 
-void sum_over_rows(const Matrix<double>& sums, Index rows, double work, RowsTask task) {
-  if (rows <= block_rows) return task(0, rows, sums);
-  const Index blocks = ceil_div(rows, block_rows);
+Index sum_over_rows(const Matrix<double>& sums, Index rows, double work, RowsTask task,
+                    Index height) {
+  if (rows <= height) {
+    task(0, rows, sums);
+    return 1;
+  }
+  const Index blocks = ceil_div(rows, height);
   const auto wanted = std::min({work / 2e6, 1e6 / work_of(sums.rows, sums.cols), 64.0});
   const auto chunks = static_cast<Index>(
       std::bit_floor(static_cast<std::size_t>(std::clamp(wanted, 1.0, work_of(blocks)))));
@@ -15,13 +19,14 @@ void sum_over_rows(const Matrix<double>& sums, Index rows, double work, RowsTask
   }
   parallel_for(chunks, work, [&](Index chunk) {
     for (Index block = blocks * chunk / chunks; block < blocks * (chunk + 1) / chunks; ++block) {
-      task(block * block_rows, std::min(block_rows, rows - block * block_rows), parts[chunk]);
+      task(block * height, std::min(height, rows - block * height), parts[chunk]);
       if (block % 64 == 63) checkpoint();
     }
   });
   for (Index chunk = 1; chunk < chunks; ++chunk) {
     for (Index i = 0; i < sums.rows; ++i) add_row(sums, i, 1.0, parts[chunk], i);
   }
+  return ceil_div(blocks, chunks);
 }
 
 }  // namespace cancor

@@ -26,7 +26,7 @@ const Rotations<T>* diagonalise(Arena& arena, const Tridiagonal<T>& form, bool r
   T* e = form.coupling;
   T largest = 0.0;
   for (Index i = 0; i < form.size; ++i) largest = max(largest, abs(d[i]) + abs(e[i]));
-  const T negligible = (0.5 * epsilon) * largest;
+  const T negligible = max((0.5 * epsilon) * largest, 1e-140);  // Whose square is in range.
   const auto deflated = [&](T value) { return select(abs(value) > negligible, value, 0.0); };
   for (Index i = 0; i < form.size; ++i) e[i] = deflated(e[i]);
 
@@ -49,10 +49,10 @@ const Rotations<T>* diagonalise(Arena& arena, const Tridiagonal<T>& form, bool r
     }
     const T half = 0.5 * (second - first);
     const T root = sqrt(half * half + off * off);
-    const T shift =
-        select(off == 0.0, 0.0, first - off * off / (half + select(half < 0.0, -root, root)));
+    // The shift is first + rest. Rounding that sum would stall a block of nearly equal values.
+    const T rest = select(off == 0.0, 0.0, -off * off / (half + select(half < 0.0, -root, root)));
 
-    T p = d[end] - shift;
+    T p = (d[end] - first) - rest;
     T c = 1.0;
     T s = 0.0;
     MaskOf<T> split_below = true;
@@ -60,7 +60,7 @@ const Rotations<T>* diagonalise(Arena& arena, const Tridiagonal<T>& form, bool r
       const auto split = e[i] == 0.0;
       const T g = c * e[i];
       const T h = c * p;
-      const T shifted = d[i] - shift;
+      const T shifted = (d[i] - first) - rest;
       const T square = p * p + e[i] * e[i];
       // The root and the divisions overlap, which shortens the chain from one p to the next.
       const T r = sqrt(square);
@@ -69,13 +69,14 @@ const Rotations<T>* diagonalise(Arena& arena, const Tridiagonal<T>& form, bool r
       s = select(split, 0.0, e[i] * reciprocal * r);
       c = select(split, 1.0, p * reciprocal * r);
       p = c * shifted - s * g;
-      d[i + 1] = select(split && split_below, d[i + 1], h + s * (c * g + s * shifted) + shift);
+      d[i + 1] =
+          select(split && split_below, d[i + 1], (h + s * (c * g + s * shifted) + rest) + first);
       split_below = split;
       rotations[2 * (i - begin)] = c;
       rotations[2 * (i - begin) + 1] = s;
     }
     e[begin] = deflated(s * p);
-    d[begin] = select(split_below, d[begin], c * p + shift);
+    d[begin] = select(split_below, d[begin], (c * p + rest) + first);
     if (record) {
       last = arena.filled(1, Rotations<T>{last, begin, end, rotations});
       rotations = arena.take<T>(2 * (end - begin));

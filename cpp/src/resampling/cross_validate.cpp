@@ -12,7 +12,8 @@ CrossValidation cross_validate(const Data& data, const Options& options, const R
   const Index k = checked_components(options, data.x.cols, data.y.cols, work_of(data.x.rows));
   const Layout layout(data.x.cols, data.y.cols, k, data.confounds.cols);
   const Folds folds(scratch, sample, plan);
-  const Training training(scratch, sample, folds);
+  // A named solver has no other route to turn to, so it needs sums that have lost no digits.
+  const Training training(scratch, sample, folds, options.solver == Solver::automatic);
   HeldOut held_out(folds.count(), k);
   CrossValidation out;
   out.fold_regs.resize(2 * folds.count());

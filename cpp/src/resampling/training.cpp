@@ -18,16 +18,17 @@ Problem with_own_states(Arena& arena, Problem problem) {
 
 }  // namespace
 
-Training::Training(Arena& arena, const Sample& sample, const Folds& folds)
+Training::Training(Arena& arena, const Sample& sample, const Folds& folds, bool may_subtract)
     : sample_(sample), folds_(folds) {
-  if (std::max(sample.sides[0].cols, sample.sides[1].cols) + 1 >= sample.rows.count) return;
+  const bool wide = std::max(sample.sides[0].cols, sample.sides[1].cols) + 1 >= sample.rows.count;
+  if (!may_subtract || wide || folds.count() < 2) return;
   bool gains = false;
-  for (Index fold = 0; folds.count() > 1 && fold < folds.count() && !gains; ++fold) {
+  for (Index fold = 0; fold < folds.count() && !gains; ++fold) {
     const Scratch scratch(arena);
     gains = folds.left_out(scratch, fold).has_value();
   }
   if (!gains) return;
-  whole_ = open_problem(arena, sample, false);
+  whole_ = arena.filled(1, open_problem(arena, sample, false));
   if (!measure_by_parts(arena)) total_ = whole_->measured(arena);
   for (Reader& reader : whole_->sides) reader.settled = true;
   if (folds.count() >= many_folds) prove_nulls();
@@ -205,7 +206,7 @@ std::optional<Problem> Training::without(Arena& arena, Index fold,
 }
 
 Problem Training::open(Arena& arena, Index fold) const {
-  const auto left_out = whole_ ? folds_.left_out(arena, fold) : std::nullopt;
+  const auto left_out = whole_ != nullptr ? folds_.left_out(arena, fold) : std::nullopt;
   if (auto problem = left_out ? without(arena, fold, *left_out) : std::nullopt) {
     const Rows rows = rows_at(arena, all_but(arena, *left_out, sample_.rows.count));
     problem->sides = read_like(arena, *problem, rows);
@@ -215,7 +216,7 @@ Problem Training::open(Arena& arena, Index fold) const {
 }
 
 Problem Training::open_all(Arena& arena) const {
-  if (!whole_) return open_problem(arena, sample_, false);
+  if (whole_ == nullptr) return open_problem(arena, sample_, false);
   Problem problem = *whole_;
   auto* sums = arena.filled(1, room_for_sums(arena, problem.sides));
   copy(total_, *sums);
@@ -225,8 +226,8 @@ Problem Training::open_all(Arena& arena) const {
 
 bool Training::solve_from_sums(Index fold, const Options& options, const Layout& layout,
                                double* record) const {
-  if (!whole_ || folds_.count() < many_folds || options.solver != Solver::automatic ||
-      options.x.shrinkage || options.y.shrinkage) {
+  if (whole_ == nullptr || folds_.count() < many_folds || options.x.shrinkage ||
+      options.y.shrinkage) {
     return false;
   }
   const Scratch scratch;

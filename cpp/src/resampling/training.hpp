@@ -10,7 +10,7 @@ namespace cancor {
 
 class Training {
  public:
-  Training(Arena& arena, const Sample& sample, const Folds& folds);
+  Training(Arena& arena, const Sample& sample, const Folds& folds, bool may_subtract = true);
 
   /// A fold's problem: already measured, unless it is wide or subtraction would lose digits.
   Problem open(Arena& arena, Index fold) const;
@@ -37,7 +37,7 @@ class Training {
 
   const Sample& sample_;
   const Folds& folds_;
-  std::optional<Problem> whole_;  // Absent where no fold can gain.
+  Problem* whole_ = nullptr;  // Null where no fold can gain.
   Covariances<double> total_{};
   Covariances<double>* parts_ = nullptr;  // Of the rows that each fold leaves out, if kept.
   std::array<Index, 2> proven_nulls_{};

@@ -171,7 +171,7 @@ Tuning tune_sample(const Sample& sample, const Options& options, const Resamplin
   Tuning out{grid, Search{sample, folds, training, k}.scores(options, grid, progress), {}};
   double best = -infinity;
   for (std::size_t cell = 0; cell < out.scores.size(); ++cell) {
-    if (!(out.scores[cell] > best)) continue;
+    if (!(out.scores[cell] > best + 1e-12)) continue;  // Rounding must not break a tie.
     best = out.scores[cell];
     out.best = {grid[0][cell / grid[1].size()], grid[1][cell % grid[1].size()]};
   }

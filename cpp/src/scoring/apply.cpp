@@ -11,14 +11,14 @@
 namespace cancor {
 namespace {
 
-constexpr const char* scores_name = "scores";
-
 void check_columns(const Layout& layout, const Table& table, const char* name, Index cols,
                    const Table& confounds) {
   if (table.cols != cols) {
-    throw Error(message(name, " has ", table.cols, " columns, but the model was fitted ",
-                        name == scores_name ? "with " : "on ", cols,
-                        name == scores_name ? " pairs" : "; pass the same columns"));
+    const bool scores = std::string_view(name) == "scores";
+    throw Error(
+        message(name, " has ", table.cols, " columns, but ",
+                scores ? message("there are ", cols, " pairs")
+                       : message("the model was fitted on ", cols, "; pass the same columns")));
   }
   if (confounds.cols != layout.confounds) {
     throw Error(message(
@@ -85,7 +85,7 @@ Index Predictor::input_cols() const {
 void Predictor::apply(const Tables& rows, const Tables& confounds, const Options& options,
                       ArrayOutput& output) const {
   const Layout& layout = records_.layout;
-  const char* name = side_ == target_ ? scores_name : side_names[side_];
+  const char* name = side_ == target_ ? "scores" : side_names[side_];
   check_columns(layout, rows, name, input_cols(), confounds);
   const Regression regression(layout, side_, target_);
   map_rows(records_, rows, name, confounds, layout.sides[target_].cols, options, output,

@@ -13,12 +13,14 @@ PairedSums::PairedSums(Arena& arena, const Rows& rows, Index pairs, Index cols, 
   const Index heaviest = rows.roots == nullptr
                              ? 0
                              : std::max_element(rows.roots, rows.roots + rows.count) - rows.roots;
+  const Index height =
+      pairs <= 4 && cols >= 64 ? 8 * block_rows : block_rows;  // Long runs for thin maps.
   const auto add_block = [&](Index first, Index count, const Matrix<double>& sums) {
     const Scratch scratch;
     const std::array scores{matrix(scratch, count, pairs), matrix(scratch, count, pairs)};
     for (const int side : {0, 1}) {
       source(side, first, scores[side]);
-      if (rows.count <= block_rows)
+      if (rows.count <= height)
         copy(scores[side].middle_rows(heaviest, 1), origin_.middle_rows(side, 1));
     }
     for (Index j = 0; j < sums.packs(); ++j) {
@@ -33,11 +35,11 @@ PairedSums::PairedSums(Arena& arena, const Rows& rows, Index pairs, Index cols, 
       for (Index row = 0; row < row_count; ++row) sums.pack_row(row)[j] += total[row];
     }
   };
-  for (int side = 0; rows.count > block_rows && side < 2; ++side) {
+  for (int side = 0; rows.count > height && side < 2; ++side) {
     source(side, heaviest, origin_.middle_rows(side, 1));
   }
   sum_over_rows(sums_, rows.count, work_of(rows.count, cols + lanes, 2 * sums_.stride + 20),
-                add_block);
+                add_block, height);
 }
 
 double PairedSums::correlation(Index pair) const {
