@@ -1,7 +1,7 @@
 """Data frames and series of any library, through narwhals. Imported only when one is met."""
 
 from collections.abc import Hashable, Sequence
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import Any
 
 import narwhals as nw
@@ -114,6 +114,9 @@ def read_labels(frame: Any, argument: str) -> tuple[Array, Array, Any]:
     return frame.to_numpy(), frame.is_null().to_numpy().astype(bool), nw.maybe_get_index(frame)
 
 
+_library_of = cache(nw.Implementation.to_native_namespace)
+
+
 @lru_cache(maxsize=16)
 def _index_of(library: Any, names: tuple[str, ...]) -> Any:
     return library.Index(names)
@@ -123,7 +126,7 @@ def like(source: Input, values: Floats, names: tuple[Hashable, ...]) -> Any:
     """Return `values` as the kind of frame that `source` was, with its index."""
     backend = source.backend
     if source.labels is not None:
-        library = backend.to_native_namespace()
+        library = _library_of(backend)
         all_text = set(map(type, names)) == {str}  # Other labels can be equal yet differ in type.
         columns = _index_of(library, names).view() if all_text else list(names)
         return library.DataFrame(values, index=source.labels, columns=columns, copy=False)

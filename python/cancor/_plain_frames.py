@@ -32,7 +32,7 @@ def _pandas_frame(frame: Data, argument: str, columns: Names) -> Input | None:
         # A read-only array shares the frame's memory, so all the columns have its type.
         if not values.flags.writeable and _is_plain(values.dtype):
             return Input(values, None, names, _PANDAS, index)
-    dtypes = frame.dtypes.to_numpy()
+    dtypes = frame.dtypes.tolist()
     distinct, epsilons = set(dtypes), None
     if not all(map(_is_plain, distinct)):
         return None

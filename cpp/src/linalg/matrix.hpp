@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <numeric>
 #include <span>
 
 #include "linalg/pack.hpp"
@@ -146,9 +147,10 @@ CANCOR_INLINE T dot(const T* a, const T* b, Index size) {
 }
 
 inline double sum_of_squares(const Matrix<double>& m) {
-  double sum = 0;
-  for (Index i = 0; i < m.rows; ++i) sum += dot(m.row(i), m.row(i), m.cols);
-  return sum;
+  const Scratch scratch;
+  double* squares = scratch->take<double>(m.rows);
+  for_each_row(m, [m, squares](Index i) { squares[i] = dot(m.row(i), m.row(i), m.cols); });
+  return std::accumulate(squares, squares + m.rows, 0.0);
 }
 
 /// out[j] = sum over i of a(i, j) b(i, j).

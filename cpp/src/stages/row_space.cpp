@@ -114,10 +114,12 @@ std::optional<Side<double>> whiten_rows(Arena& arena, const Matrix<double>& prod
     total += products(i, i);
     largest = max(largest, products(i, i));
   }
+  const auto filled = copied(arena, products);
+  const auto penalised = matrix(arena, n, n);
+  const Scratch scratch(arena);  // Only those two outlast the call, as the side's maps.
   const auto emptied = emptied_directions(arena, reader);
   const auto filling = copied(arena, emptied);
   for (Index i = 0; i < filling.rows; ++i) scale_row(filling, i, total / static_cast<double>(n));
-  const auto filled = copied(arena, products);
   multiply(filled, transposed(emptied), filling, {Update::add});
   const auto [upper, inverse] = cholesky(arena, filled, 0);
   const double trace = sum_of_squares(inverse);
@@ -131,14 +133,16 @@ std::optional<Side<double>> whiten_rows(Arena& arena, const Matrix<double>& prod
   if (!resolved && !scaled) return std::nullopt;
 
   const auto penalty = penalty_of(reg, scaled, columns.std, columns.size());
-  const auto penalised =
-      product(arena, upper, transposed_copy(arena, upper),
-              {.left = Part::upper, .right = Part::lower, .result = Part::upper});
-  for (Index i = 0; i < n; ++i) {
+  {
+    const Scratch briefly(arena);
+    multiply(penalised, upper, transposed_copy(arena, upper),
+             {.left = Part::upper, .right = Part::lower, .result = Part::upper});
+  }
+  for_each_row(penalised, [&](Index i) {
     const Index first = i / lanes * lanes;
     scale_row(penalised.block(0, first, n, n - first), i, penalty.keep);
     penalised(i, i) += penalty.add;
-  }
+  });
   const auto map = cholesky(arena, penalised, 0).inverse;
   // A penalty can make up for an ill-conditioned G, except in pairs of very small variance.
   if (!resolved && !(penalty.keep * magnification(map, sum_of_squares(map), limit) <= limit)) {
