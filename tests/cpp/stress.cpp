@@ -86,7 +86,7 @@ void resample(const cancor::Data& data, cancor::Options options, const cancor::M
       seed % 7 == 0 && data.x.rows > 100 ? cancor::Labels{codes, 9} : cancor::Labels{};
   const cancor::Resampling plan{.seed = seed,
                                 .groups = groups,
-                                .folds = seed % 5 == 1 ? 0 : 3,
+                                .folds = seed % 5 == 1 && data.x.rows < 100 ? 0 : 3,
                                 .resamples = 11,
                                 .tune_penalties = seed % 50 == 0};
   expect(std::isfinite(cancor::cross_validate(data, options, plan).correlations[0]),
