@@ -46,8 +46,20 @@ def test_long_narrow_tables(p, q, n, kind):
     x, y = ((100 * side).astype(kind) for side in linked(n, p, q))
     expected = reference.cca(x, y)
     assert_same(cancor.fit(x, y), expected)
+    assert_same(cancor.fit(np.asfortranarray(x), y), expected)
+    assert_same(cancor.fit(x, np.asfortranarray(y)), expected)
     assert_same(cancor.fit(x[::-1], np.repeat(y, 2, 0)[::-2]), expected)
     assert_same(cancor.fit(x[::-1, ::-1], y[::-1]), reference.cca(x[:, ::-1], y))
+
+
+@pytest.mark.parametrize("row", [0, 255, 256, 1000, 1002])
+@pytest.mark.parametrize("weights", [None, 1 + np.arange(1003) % 3], ids=["plain", "weighted"])
+def test_one_row_can_break_a_dependence_of_narrow_columns(row, weights):
+    x, y = linked(1003, 3, 2)
+    x -= x.mean(1, keepdims=True)
+    assert cancor.fit(x, y, sample_weight=weights).x.rank == 2
+    x[row, 0] += 1e-7
+    assert cancor.fit(x, y, sample_weight=weights).x.rank == 3
 
 
 @pytest.mark.parametrize("row", [0, 301, 999])

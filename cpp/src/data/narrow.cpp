@@ -5,32 +5,54 @@
 namespace cancor {
 namespace {
 
+/// All but the last are for rows in order and without weights; `by_values` is for any strides.
+enum class Reading : std::uint8_t { double_rows, float_rows, by_values, general };
+
+bool has_contiguous_rows(const Table& table) {
+  return table.cols == 1 || table.col_stride == (table.type == Type::f64 ? 8 : 4);
+}
+
 /// The loading of one side's rows, in values that no store can alias.
 struct Source {
   explicit Source(const Reader& reader)
       : data(address(reader.table, 0, 0)),
         stride(reader.table.row_stride),
+        col_stride(reader.table.col_stride),
         cols(reader.table.cols),
         doubles(reader.table.type == Type::f64),
         later_table(reader.later_table),
-        scale(reader.state.pack_row(State::scale)[0]),
+        scale(
+            select(Pack::positions() < work_of(cols), reader.state.pack_row(State::scale)[0], 0.0)),
         shift(reader.state.pack_row(State::shift)[0]) {}
 
-  /// `later` is a row to fetch meanwhile. Rows out of order may straddle two lines that are new.
-  template <bool Plain>
+  /// `later` is a row to fetch meanwhile.
+  template <Reading How, int Width>
   CANCOR_INLINE Pack load(Index row, Index later) const {
     const char* values = data + row * stride;
     const auto wanted = reinterpret_cast<std::uintptr_t>(data) + later_table + later * stride;
+    if constexpr (How == Reading::by_values) {
+      prefetch(wanted + std::min(row & 7, cols - 1) * col_stride);  // A line lasts eight rows.
+      Pack gathered = 0.0;
+      CANCOR_UNROLL
+      for (int c = 0; c < Width; ++c) {
+        const Pack value = read<double>(values + (c + 1 < Width ? c : cols - 1) * col_stride);
+        gathered = merge_bits(gathered, masked(Pack::positions() == work_of(c), value));
+      }
+      return gathered * scale - shift;
+    }
     prefetch(wanted);
-    if (!Plain) prefetch(wanted + cols * (doubles ? 8 : 4) - 1);
-    return (Plain || doubles ? Pack::load_first<double>(values, cols)
-                             : Pack::load_first<float>(values, cols)) *
+    // Rows out of order may straddle two lines that are new.
+    if (How == Reading::general) prefetch(wanted + cols * (doubles ? 8 : 4) - 1);
+    return (How == Reading::double_rows || (How == Reading::general && doubles)
+                ? Pack::load_first<double>(values, cols)
+                : Pack::load_first<float>(values, cols)) *
                scale -
            shift;
   }
 
   const char* data;
   Index stride;
+  Index col_stride;
   Index cols;
   bool doubles;
   Index later_table;
@@ -38,11 +60,12 @@ struct Source {
   Pack shift;
 };
 
-/// Adds some rows to the products, and to the two rows of totals after them. P and Q are at least
-/// the sides' columns. `Plain` rows are doubles, all in order, and have no weights.
-template <int P, int Q, bool Plain>
+/// Adds some rows to the products, and to the two rows of totals after them. P and Q are the sides'
+/// columns, or one more.
+template <int P, int Q, Reading How>
 void add_rows(const Reader& first, const Reader& second, Index begin, Index count,
               const Matrix<double>& sums) {
+  constexpr bool plain = How != Reading::general;
   const Source x(first);
   const Source y(second);
   const Rows rows = first.rows;
@@ -54,20 +77,20 @@ void add_rows(const Reader& first, const Reader& second, Index begin, Index coun
   constexpr int yy = P + Q;
   constexpr int rest = P + 2 * Q;
   for (Index i = begin; i < begin + count; ++i) {
-    const Index row = Plain ? i : rows.source(i);
-    const Index later = Plain ? i + distance : rows.source(std::min(i + distance, rows.count - 1));
-    const Pack root = Plain ? 1.0 : rows.root(i);
+    const Index row = plain ? i : rows.source(i);
+    const Index later = plain ? i + distance : rows.source(std::min(i + distance, rows.count - 1));
+    const Pack root = plain ? 1.0 : rows.root(i);
     std::array<double, lanes> values;
-    const Pack a = Plain ? x.load<Plain>(row, later) : x.load<Plain>(row, later) * root;
+    const Pack a = x.load<How, P>(row, later) * root;
     a.store(values.data());
-    totals[rest] += Plain ? a : a * root;
+    totals[rest] += a * root;
     totals[rest + 1] = merge_bits(totals[rest + 1], a);
     CANCOR_UNROLL
     for (int c = 0; c < P; ++c) totals[c] += values[c] * a;
     if constexpr (Q > 0) {
-      const Pack b = Plain ? y.load<Plain>(row, later) : y.load<Plain>(row, later) * root;
+      const Pack b = y.load<How, Q>(row, later) * root;
       b.store(values.data());
-      totals[rest + 2] += Plain ? b : b * root;
+      totals[rest + 2] += b * root;
       totals[rest + 3] = merge_bits(totals[rest + 3], b);
       CANCOR_UNROLL
       for (int c = 0; c < Q; ++c) {
@@ -96,31 +119,36 @@ constexpr std::array<int, 7> widths{0, 1, 2, 3, 4, 6, 8};
 constexpr Index place_of(Index cols) { return cols <= 4 ? cols : (cols + 5) / 2; }
 constexpr Index places = place_of(lanes) + 1;
 
-template <bool Plain, std::size_t... I>
+template <Reading How, std::size_t... I>
 constexpr auto kernel_table(std::index_sequence<I...> /*unused*/) {
-  return std::array{&add_rows<widths[I / places + 1], widths[I % places], Plain>...};
+  return std::array{&add_rows<widths[I / places + 1], widths[I % places], How>...};
 }
-template <bool Plain>
-constexpr auto kernels = kernel_table<Plain>(std::make_index_sequence<(places - 1) * places>());
+template <Reading How>
+constexpr auto kernels = kernel_table<How>(std::make_index_sequence<(places - 1) * places>());
+
+bool fits_a_pack(const Reader& reader) {
+  const Table& table = reader.table;
+  return table.cols <= lanes && (table.type == Type::f64 || table.type == Type::f32) &&
+         !table.byte_swapped && reader.gain == nullptr && reader.confound_basis.cols == 0;
+}
 
 }  // namespace
 
-bool is_narrow(const Reader& reader) {
-  const Table& table = reader.table;
-  const Index size = table.type == Type::f64 ? sizeof(double) : sizeof(float);
-  return table.cols <= lanes && (table.type == Type::f64 || table.type == Type::f32) &&
-         !table.byte_swapped && (table.cols == 1 || table.col_stride == size) &&
-         reader.gain == nullptr && reader.confound_basis.cols == 0;
-}
-
-Gram narrow_gram(Arena& arena, const Reader& first, const Reader* second) {
+std::optional<Gram> narrow_gram(Arena& arena, const Reader& first, const Reader* second) {
   const Reader& last = second == nullptr ? first : *second;
+  if (!fits_a_pack(first) || !fits_a_pack(last)) return std::nullopt;
+  const bool contiguous = has_contiguous_rows(first.table) && has_contiguous_rows(last.table);
   const Index q = second == nullptr ? 0 : second->table.cols;
   const bool plain = first.rows.index == nullptr && first.rows.roots == nullptr &&
-                     first.table.type == Type::f64 && last.table.type == Type::f64;
-  const auto kernel =
-      (plain ? kernels<true>
-             : kernels<false>)[(place_of(first.table.cols) - 1) * places + place_of(q)];
+                     first.table.type == last.table.type;
+  const bool doubles = first.table.type == Type::f64;
+  // With more columns, transposing them a square at a time is faster than gathering their values.
+  if (!contiguous && !(plain && doubles && first.table.cols + q <= 10)) return std::nullopt;
+  const auto& choices = !contiguous ? kernels<Reading::by_values>
+                        : !plain    ? kernels<Reading::general>
+                        : doubles   ? kernels<Reading::double_rows>
+                                    : kernels<Reading::float_rows>;
+  const auto kernel = choices[(place_of(first.table.cols) - 1) * places + place_of(q)];
   const Index cols = q == 0 ? lanes : 2 * lanes;
   const auto sums = zeros(arena, cols + total_count, cols);
   const Index depth = sum_over_rows(
@@ -129,7 +157,51 @@ Gram narrow_gram(Arena& arena, const Reader& first, const Reader* second) {
         kernel(first, last, begin, count, part);
       },
       2 * block_rows);
-  return {sums.top(cols), sums.middle_rows(cols, total_count), work_of(depth)};
+  return Gram{sums.top(cols), sums.middle_rows(cols, total_count), work_of(depth)};
+}
+
+bool narrow_squares(const Reader& reader, const Matrix<double>& map, const double* centres,
+                    const Matrix<double>& squares) {
+  if (!fits_a_pack(reader) || !has_contiguous_rows(reader.table) || map.cols > 3) return false;
+  const auto add_block = [&](Index begin, Index count, const Matrix<double>& sums) {
+    const Source source(reader);
+    const Rows rows = reader.rows;
+    for (Index c = 0; c < map.cols; ++c) {
+      std::array<double, lanes> direction{};
+      for (Index j = 0; j < map.rows; ++j) direction[j] = map(j, c);
+      const Pack weights = Pack::load(direction.data());
+      const Pack centre = select(Pack::positions() == 0.0, centres[c], 0.0);
+      const bool plain = rows.index == nullptr && rows.roots == nullptr && source.doubles;
+      Pack total = 0.0;
+      for (Index first = begin; first < begin + count; first += lanes) {
+        Square terms;  // Transposed, its sum holds a row's value in each lane.
+        if (plain && first + lanes <= begin + count) {
+          CANCOR_UNROLL
+          for (Index r = 0; r < lanes; ++r) {
+            terms.set(r, source.load<Reading::double_rows, 0>(first + r, first + r + 64) * weights -
+                             centre);
+          }
+        } else {
+          CANCOR_UNROLL
+          for (Index r = 0; r < lanes; ++r) {
+            const Index i = std::min(first + r, begin + count - 1);
+            const Pack values = source.load<Reading::general, 0>(
+                rows.source(i), rows.source(std::min(i + 24, rows.count - 1)));
+            terms.set(r, (values * weights - centre) * (i == first + r ? rows.root(i) : 0));
+          }
+        }
+        terms.transpose();
+        Pack values = terms[0];
+        CANCOR_UNROLL
+        for (Index r = 1; r < lanes; ++r) values += terms[r];
+        total += values * values;
+      }
+      sums(0, c) += sum_of_lanes(total);
+    }
+  };
+  sum_over_rows(squares, reader.rows.count, work_of(reader.rows.count, 150, map.cols), add_block,
+                2 * block_rows);
+  return true;
 }
 
 }  // namespace cancor

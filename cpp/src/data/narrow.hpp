@@ -1,14 +1,18 @@
 // Sums of products for sides that fit in one Pack each: they stay in registers while rows are read.
 #pragma once
 
+#include <optional>
+
 #include "data/reader.hpp"
 
 namespace cancor {
 
-/// Whether `narrow_gram` can read this side.
-bool is_narrow(const Reader& reader);
+/// As `gram`, for two readers side by side; the second may be null. No answer for other sides.
+std::optional<Gram> narrow_gram(Arena& arena, const Reader& first, const Reader* second);
 
-/// As `gram`, for two readers side by side. The second may be null.
-Gram narrow_gram(Arena& arena, const Reader& first, const Reader* second);
+/// Adds to `squares` the weighted sum over the rows of (row map - centres)^2, for a map of very few
+/// columns. Returns false for other sides and maps.
+bool narrow_squares(const Reader& reader, const Matrix<double>& map, const double* centres,
+                    const Matrix<double>& squares);
 
 }  // namespace cancor

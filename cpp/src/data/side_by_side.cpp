@@ -30,9 +30,7 @@ void SideBySide::operator()(Index first_row, Index first_pack, const Block& out)
 }
 
 Gram SideBySide::summed(Arena& arena) const {
-  if (is_narrow(first_) && (second_ == nullptr || is_narrow(*second_))) {
-    return narrow_gram(arena, first_, second_);
-  }
+  if (const auto sums = narrow_gram(arena, first_, second_)) return *sums;
   return gram(arena, stream(), first_.rows.roots);
 }
 

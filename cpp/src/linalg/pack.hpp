@@ -124,6 +124,7 @@ CANCOR_INLINE Pack abs(Pack a) { return Pack(packet::pabs(a.value)); }
 CANCOR_INLINE Pack min(Pack a, Pack b) { return Pack(packet::pmin(a.value, b.value)); }
 CANCOR_INLINE Pack max(Pack a, Pack b) { return Pack(packet::pmax(a.value, b.value)); }
 CANCOR_INLINE Pack select(Mask m, Pack a, Pack b) { return Pack(packet::pselect(m.bits, a.value, b.value)); }
+CANCOR_INLINE Pack masked(Mask m, Pack a) { return Pack(packet::pand(m.bits, a.value)); }
 /// Nonzero wherever either argument is, however small.
 CANCOR_INLINE Pack merge_bits(Pack a, Pack b) { return Pack(packet::por(a.value, b.value)); }
 CANCOR_INLINE double sum_of_lanes(Pack a) { return packet::predux(a.value); }

@@ -1,5 +1,7 @@
 #include "stages/columns.hpp"
 
+#include "data/narrow.hpp"
+
 namespace cancor {
 namespace {
 
@@ -21,6 +23,27 @@ bool is_plain_sum(const Columns<double>& columns, const double* direction) {
     count += columns.std[j] > 1e-3 * unit;
   }
   return count >= 3 && along * along > (1 - 1e-6) * square;
+}
+
+/// Adds to `squares` the weighted sum over the rows of (row map - centres)^2.
+void add_squares(const Reader& reader, const Matrix<double>& map, const double* centres,
+                 const Matrix<double>& squares) {
+  const auto add_block = [&](Index first, Index count, const Matrix<double>& sums) {
+    const Scratch scratch;
+    const auto values = matrix(scratch, count, map.cols);
+    reader.project(first, map, values);
+    for (Index j = 0; j < map.packs(); ++j) {
+      const Pack centre = Pack::load(centres + j * lanes);
+      Pack sum = 0.0;
+      for (Index i = 0; i < count; ++i) {
+        const Pack value = values.pack_row(i)[j] - centre * reader.rows.root(first + i);
+        sum += value * value;
+      }
+      sums.pack_row(0)[j] += sum;
+    }
+  };
+  sum_over_rows(squares, reader.rows.count,
+                work_of(reader.rows.count, map.rows, 2 * map.stride + 20), add_block);
 }
 
 }  // namespace
@@ -118,23 +141,8 @@ bool are_noise(const Reader& reader, const Columns<double>& columns,
     add_row(centre, 0, columns.state(State::drift, j), map, j);
   }
   const auto squares = zeros(scratch, 1, map.cols);
-  const double* roots = reader.rows.roots;
-  sum_over_rows(
-      squares, reader.rows.count, work_of(reader.rows.count, map.rows, 2 * map.stride + 20),
-      [&](Index first, Index count, const Matrix<double>& sums) {
-        const Scratch local;
-        const auto values = matrix(local, count, map.cols);
-        reader.project(first, map, values);
-        for (Index j = 0; j < map.packs(); ++j) {
-          Pack sum = 0.0;
-          for (Index i = 0; i < count; ++i) {
-            const Pack value = values.pack_row(i)[j] -
-                               centre.pack_row(0)[j] * (roots == nullptr ? 1.0 : roots[first + i]);
-            sum += value * value;
-          }
-          sums.pack_row(0)[j] += sum;
-        }
-      });
+  if (!narrow_squares(reader, map, centre.data, squares))
+    add_squares(reader, map, centre.data, squares);
   for (Index i = 0; i < directions.rows; ++i) {
     if (!is_noise(columns, directions.row(i), sqrt(squares(0, i)))) return false;
   }
