@@ -37,7 +37,7 @@ def test_the_null_is_that_of_the_allowed_shuffles():
     test = cancor.permutation_test(x, y, 1, blocks=list("abababa"), n_resamples=2000, rng=0)
     drawn = np.c_[test.null_distribution, test.null_correlations]
     distances = np.abs(drawn[:, None] - expected).max(axis=2)
-    assert distances.min(axis=1).max() < 1e-6
+    assert distances.min(axis=1).max() < 1e-9
     assert len(set(distances.argmin(axis=1))) == 144
 
 
