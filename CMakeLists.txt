@@ -21,18 +21,20 @@ set(CANCOR_SOURCES
     cpp/src/data/load.cpp
     cpp/src/data/narrow.cpp
     cpp/src/data/reader.cpp
+    cpp/src/data/rounding.cpp
     cpp/src/data/sample.cpp
     cpp/src/data/side_by_side.cpp
     cpp/src/fitting/bank.cpp
     cpp/src/fitting/batch.cpp
-    cpp/src/fitting/decomposition.cpp
     cpp/src/fitting/fit.cpp
     cpp/src/fitting/fit_cov.cpp
     cpp/src/fitting/given_covariances.cpp
+    cpp/src/fitting/lanes.cpp
     cpp/src/fitting/problem.cpp
     cpp/src/fitting/routes.cpp
     cpp/src/fitting/shared.cpp
     cpp/src/fitting/side.cpp
+    cpp/src/linalg/basis.cpp
     cpp/src/linalg/bisection.cpp
     cpp/src/linalg/cholesky.cpp
     cpp/src/linalg/divide_conquer.cpp
@@ -45,6 +47,9 @@ set(CANCOR_SOURCES
     cpp/src/linalg/svd.cpp
     cpp/src/linalg/symmetric_eigen.cpp
     cpp/src/linalg/tridiagonal.cpp
+    cpp/src/pairs/conclude.cpp
+    cpp/src/pairs/degeneracy.cpp
+    cpp/src/pairs/pairs.cpp
     cpp/src/resampling/bootstrap.cpp
     cpp/src/resampling/complement.cpp
     cpp/src/resampling/cross_validate.cpp
@@ -65,20 +70,23 @@ set(CANCOR_SOURCES
     cpp/src/scoring/regression.cpp
     cpp/src/scoring/row_map.cpp
     cpp/src/scoring/wilks.cpp
-    cpp/src/stages/axes.cpp
-    cpp/src/stages/columns.cpp
-    cpp/src/stages/conclude.cpp
-    cpp/src/stages/covariances.cpp
-    cpp/src/stages/pairs.cpp
-    cpp/src/stages/penalty.cpp
-    cpp/src/stages/row_space.cpp
-    cpp/src/stages/triangular.cpp
-    cpp/src/stages/whiten.cpp
     cpp/src/streaming/chunk.cpp
     cpp/src/streaming/moments.cpp
     cpp/src/streaming/portion.cpp
+    cpp/src/streaming/scatter.cpp
     cpp/src/streaming/snapshot.cpp
-    cpp/src/streaming/summary.cpp)
+    cpp/src/streaming/summary.cpp
+    cpp/src/summary/columns.cpp
+    cpp/src/summary/covariances.cpp
+    cpp/src/whitening/accuracy.cpp
+    cpp/src/whitening/axes.cpp
+    cpp/src/whitening/factors.cpp
+    cpp/src/whitening/penalty.cpp
+    cpp/src/whitening/preconditioner.cpp
+    cpp/src/whitening/rank.cpp
+    cpp/src/whitening/row_space.cpp
+    cpp/src/whitening/side.cpp
+    cpp/src/whitening/whitener.cpp)
 
 if(CANCOR_PYTHON)
   include(cmake/PythonModules.cmake)

@@ -29,24 +29,39 @@ ENTRIES = (
 )
 
 
+def mixed(rng, values, most):
+    """Mix the columns to a power-law or geometric spectrum, with kappa up to 10^most."""
+    cols, decades = values.shape[1], rng.uniform(0, most)
+    steps = np.log(np.arange(1, cols + 1)) if rng.random() < 0.6 else np.arange(cols)
+    rotation = np.linalg.qr(rng.standard_normal((cols, cols)))[0]
+    return values * 10.0 ** (-decades * steps / max(steps[-1], 1e-9)) @ rotation
+
+
 def side(rng, shared, cols, narrow):
-    """Return columns of known rank, and their values before a layout is chosen."""
+    """Return columns of known rank, and the type to hold them in."""
     n = len(shared)
     rank = cols if rng.random() < 0.7 else rng.integers(1, cols + 1)
     values = rng.standard_normal((n, rank)) + shared @ rng.standard_normal((2, rank)) * rng.random()
+    if narrow in (np.float32, np.float16) and rng.random() < 0.6:  # Rounded, and often widened.
+        values = mixed(rng, values, 4.5 if narrow is np.float32 else 1.7)
+        values = (values + rng.choice([0, 3]) * values.std(0)).astype(narrow).astype(float)
+        copies = values[:, rng.integers(rank, size=cols - rank)]
+        return np.hstack([values, copies])[:, rng.permutation(cols)], rng.choice([narrow, float])
     if narrow:  # Whole numbers, so that every type holds the dependent columns exactly.
         values = np.round(4 * values)
         mix = rng.integers(-1, 2, (rank, cols - rank)) * (
             rng.random((rank, cols - rank)) < 2 / rank
         )
         return np.hstack([values, values @ mix])[:, rng.permutation(cols)], narrow
-    if rank < n - 1 and rng.random() < 0.4:
-        rotation = np.linalg.qr(rng.standard_normal((rank, rank)))[0]
-        values = (
-            values * np.logspace(0, -rng.uniform(0, 8.5 if rank == cols else 4), rank) @ rotation
-        )
+    if rng.random() < 0.6:
+        if rng.random() < 0.3:  # The link lies in the weakest direction.
+            values[:, -1] = shared[:, 0] + rng.choice([0.01, 0.5]) * rng.standard_normal(n)
+        values = mixed(rng, values, 9.5 if rank == cols and rank < n - 1 else 5)
+    low_rank = rng.random() < 0.3
     extra = [
-        (np.full(n, 0.1), values[:, 0], values.sum(1), np.zeros(n))[rng.integers(4)]
+        values @ rng.standard_normal(rank)
+        if low_rank
+        else (np.full(n, 0.1), values[:, 0], values.sum(1), np.zeros(n))[rng.integers(4)]
         for _ in range(cols - rank)
     ]
     values = np.column_stack([values, *extra])[:, rng.permutation(cols)]
@@ -78,16 +93,17 @@ def make(seed):
             [rng.integers(3, p + q + 4), p + q + rng.integers(4, 60), rng.integers(300, 700)]
         )
     )
+    if most <= 30 and rng.random() < 0.03:  # Long enough for a basis from a few rows.
+        n = int(rng.integers(4000, 16_000))
     shared = rng.standard_normal((n, 2))
     narrow = rng.choice(
-        [None, np.float32, np.float16, np.int16, np.longdouble], p=[0.72, 0.15, 0.03, 0.07, 0.03]
+        [None, np.float32, np.float16, np.int16, np.longdouble], p=[0.68, 0.17, 0.07, 0.05, 0.03]
     )
     clean, types = zip(*(side(rng, shared, cols, narrow) for cols in (p, q)), strict=True)
     reg = (0.0, 0.0)
     if rng.random() < (0.9 if p + q >= n else 0.35):
-        reg = tuple(
-            rng.choice([0, 1e-3, 0.1, 10, 1e6, np.inf], 2, p=[0.1, 0.2, 0.3, 0.2, 0.1, 0.1])
-        )
+        chances = [0.1, 0.04, 0.06, 0.15, 0.25, 0.2, 0.1, 0.1]
+        reg = tuple(rng.choice([0, 1e-9, 1e-6, 1e-3, 0.1, 10, 1e6, np.inf], 2, p=chances))
     scale = rng.random() < 0.75
     # Powers of two change the units without changing the problem.
     reach = rng.choice([0, 40, 560]) if narrow is None and (scale or not any(reg)) else 0
@@ -98,6 +114,7 @@ def make(seed):
         rng=rng,
         entry=entry,
         clean=clean,
+        narrow=narrow,
         units=[np.ones(p), np.ones(q)] if plain else units,
         data=[laid_out(rng, c * u, t) for c, u, t in zip(clean, units, types, strict=True)],
         k=None if rng.random() < 0.6 else int(rng.integers(1, min(p, q, n - 1) + 1)),

@@ -5,7 +5,10 @@ namespace {
 
 using Values = py::array_t<double, py::array::c_style | py::array::forcecast>;
 
-constexpr std::array<std::pair<const char*, std::vector<double> Moments::Snapshot::*>, 6> arrays{{
+constexpr std::array<std::pair<const char*, std::vector<double> Moments::Snapshot::*>, 9> arrays{{
+    {"x_basis", &Moments::Snapshot::x_basis},
+    {"y_basis", &Moments::Snapshot::y_basis},
+    {"digits", &Moments::Snapshot::digits},
     {"exponents", &Moments::Snapshot::exponents},
     {"epsilons", &Moments::Snapshot::epsilons},
     {"masses", &Moments::Snapshot::masses},

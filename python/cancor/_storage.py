@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from cancor._moments import Moments
     from cancor._result import Result
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 class FormatError(ValueError):
@@ -96,6 +96,8 @@ def unpack(
         if "groups" in names:
             groups = np.fromiter(names.pop("groups") or (), object).reshape(contents["ok"].shape)
     if kind == "cancor.Moments":
+        if version == 1:  # It summed in no basis, and did not record the digits of the values.
+            contents = contents | dict.fromkeys(("x_basis", "y_basis", "digits"), np.empty(0))
         return Moments._restore(contents, names)
     return Result._restore(contents, names, groups)
 

@@ -134,7 +134,7 @@ def test_bad_files(tmp_path, value):
         refused("truncated, damaged or not a cancor file")
     np.savez(path, weights=X)
     refused("not a cancor file")
-    np.savez(path, **arrays | {"format_version": 2})
+    np.savez(path, **arrays | {"format_version": 3})
     refused("newer.*upgrade")
     for name in set(arrays) - {"kind"}:
         np.savez(path, **{key: item for key, item in arrays.items() if key != name})

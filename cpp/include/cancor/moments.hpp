@@ -26,6 +26,12 @@ class CANCOR_API Moments {
     std::vector<double> means;      ///< (2, 2, d): for each of those, a mean and its remainder.
     std::vector<double> scatter;    ///< (d, d), or empty.
     std::vector<double> factor;     ///< (d, d), or empty.
+    /// (5, d): the most significant bits, binary places, magnitude, decimal places and decimal
+    /// figures among each column's values. If empty, they are taken to fill their type.
+    std::vector<double> digits;
+    /// (2, p, p) or empty: a matrix T and its inverse, if the scatter matrix is that of X T.
+    std::vector<double> x_basis;
+    std::vector<double> y_basis;
   };
 
   Moments();

@@ -237,6 +237,20 @@ void load_real(const Request& request) {
 
 }  // namespace
 
+Matrix<double> take_rows(Arena& arena, const Matrix<double>& from, const Selection& rows) {
+  const auto out = matrix(arena, rows.count, round_up(from.cols, lanes)).left(from.cols);
+  const Index packs = from.packs();
+  for (Index i = 0; i < rows.count; ++i) {
+    const Pack* row = from.pack_row(rows.source(i));
+    CANCOR_UNROLL
+    for (Index j = 0; j < 4; ++j) {  // Short rows are the common case, and too short for memcpy.
+      if (j < packs) out.pack_row(i)[j] = row[j];
+    }
+    if (packs > 4) std::copy(row + 4, row + packs, out.pack_row(i) + 4);
+  }
+  return out;
+}
+
 void load_block(const Table& table, const Selection& rows, Index first_row, Index first_pack,
                 const Pack* scale, const Pack* shift, const Block& out) {
   const Request request{table, rows, first_row, first_pack * lanes, scale, shift, out};

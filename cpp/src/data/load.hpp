@@ -20,6 +20,8 @@ struct Selection {
   }
 };
 
+Matrix<double> take_rows(Arena& arena, const Matrix<double>& from, const Selection& rows);
+
 inline const char* address(const Table& table, Index row, Index column) {
   return static_cast<const char*>(table.data) + row * table.row_stride + column * table.col_stride;
 }

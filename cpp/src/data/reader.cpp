@@ -6,6 +6,20 @@
 
 namespace cancor {
 
+Rows Rows::at(Arena& arena, const Selection& positions) const {
+  Rows rows = *this;
+  static_cast<Selection&>(rows) = Selection::at(arena, positions);
+  rows.mass = work_of(positions.count);
+  if (roots != nullptr) {
+    double* own = zero_vector(arena, positions.count);
+    for (Index i = 0; i < positions.count; ++i) own[i] = roots[positions.source(i)];
+    rows.roots = own;
+    rows.mass = dot(own, own, positions.count);
+  }
+  rows.n = effective_size(rows.mass * unit, work_of(rows.count));
+  return rows;
+}
+
 Matrix<double> initial_state(Arena& arena, const Table& table) {
   const auto state = matrix(arena, State::count, table.cols);
   const Pack rounding = epsilon_of(table, 0);
@@ -24,6 +38,14 @@ Matrix<double> initial_state(Arena& arena, const Table& table) {
 
 Reader::Reader(Arena& arena, const Table& values, const Rows& selected, const char* argument)
     : table(values), rows(selected), name(argument), state(initial_state(arena, values)) {}
+
+Reader Reader::at(Arena& arena, const Selection& positions) const {
+  Reader reader = *this;
+  reader.rows = rows.at(arena, positions);
+  reader.state = copied(arena, state);
+  if (confound_basis.cols > 0) reader.confound_basis = take_rows(arena, confound_basis, positions);
+  return reader;
+}
 
 void Reader::load(Index first_row, Index first_pack, const Block& out) const {
   const auto row_of = [&](State::Row row) { return state.pack_row(row) + first_pack; };
@@ -96,7 +118,7 @@ void Reader::guess_shift() const {
   constexpr Index taken = 8;  // A power of two, so that whole numbers are still summed exactly.
   constexpr Index band = 8;
   std::array<Index, taken> index;
-  for (Index i = 0; i < taken; ++i) index[i] = rows.source((2 * i + 1) * rows.count / (2 * taken));
+  for (Index i = 0; i < taken; ++i) index[i] = rows.source(scattered_row(i, taken, rows.count));
   std::array<Pack, taken * band> buffer;
   for (Index first = 0; first < state.packs(); first += band) {
     const Block block(buffer.data(), taken, std::min(band, state.packs() - first), 1, taken);
@@ -108,28 +130,54 @@ void Reader::guess_shift() const {
       Pack sum = 0.0;
       for (Index i = 1; i < taken; ++i) sum += block(i, j) - block(0, j);
       shift[j] = block(0, j) + sum * (1.0 / taken);
+      Pack& rounding = state.pack_row(State::rounding)[first + j];
+      if (!rounding_verified) rounding = coarsest_rounding(block, j, rounding);
     }
   }
+  if (table.type == Type::f16) verify_rounding();  // Its subnormal numbers are coarser than eps.
+}
+
+void Reader::verify_rounding() const {
+  if (rounding_verified) return;
+  const Scratch scratch;
+  const auto digits = no_digits(scratch, table.cols);
+  read_binary_digits(table, rows, digits);
+  for (Index j = 0; j < table.cols; ++j) {
+    state(State::rounding, j) = rounding_of(digits, j, epsilon_of(table, j));
+  }
+  rounding_verified = true;
 }
 
 void Reader::record_pass(const double* sums, const double* squares, const double* nonzero) const {
   const Pack share = 1 / rows.mass;
+  Mask barely_varies = false;
   for (Index j = 0; j < state.packs(); ++j) {
-    state.pack_row(State::drift)[j] = Pack::load(sums + j * lanes) * share;
+    const Pack drift = Pack::load(sums + j * lanes) * share;
     const Pack square = Pack::load(squares + j * lanes);
     const Mask vanished = square == 0.0 && !(Pack::load(nonzero + j * lanes) == 0.0);
+    state.pack_row(State::drift)[j] = drift;
     state.pack_row(State::square)[j] = select(vanished, 1e-300, square);
+    const Pack step = 8.0 * state.pack_row(State::rounding)[j] * state.pack_row(State::shift)[j];
+    barely_varies = barely_varies || (square > 0.0 && square * share - drift * drift < step * step);
   }
+  if (any(barely_varies)) verify_rounding();
 }
 
-bool Reader::sound() const {
+bool Reader::in_range() const {
   Mask good = true;
   for (Index j = 0; j < state.packs(); ++j) {
     const Pack square = state.pack_row(State::square)[j];
-    const Pack drift = state.pack_row(State::drift)[j];
     good = good && square < 1e280 && (square > 1e-240 || square == 0.0) &&
-           abs(state.pack_row(State::shift)[j]) < 1e140 &&
-           rows.mass * drift * drift <= 0.97 * square;
+           abs(state.pack_row(State::shift)[j]) < 1e140;
+  }
+  return !any(!good);
+}
+
+bool Reader::near_mean() const {
+  Mask good = true;
+  for (Index j = 0; j < state.packs(); ++j) {
+    const Pack drift = state.pack_row(State::drift)[j];
+    good = good && rows.mass * drift * drift <= 0.97 * state.pack_row(State::square)[j];
   }
   return !any(!good);
 }

@@ -1,11 +1,16 @@
 // One side's rows, as every later stage sees them: scaled, shifted, weighted, free of confounds.
 #pragma once
 
-#include "data/load.hpp"
+#include "data/rounding.hpp"
 #include "linalg/partial_sums.hpp"
 #include "linalg/row_reduction.hpp"
 
 namespace cancor {
+
+/// The sample size that weights stand for: their sum, or the count of positive ones if larger.
+inline double effective_size(double weight_sum, double positive) {
+  return std::max(weight_sum, positive);
+}
 
 /// The rows of a problem, with their weights.
 struct Rows : Selection {
@@ -17,6 +22,8 @@ struct Rows : Selection {
   Index dropped = 0;              ///< Rows left out for NaN, or for a weight of 0.
 
   double root(Index i) const { return roots == nullptr ? 1 : roots[i]; }
+  /// The rows at some positions, with their weights.
+  Rows at(Arena& arena, const Selection& positions) const;
 };
 
 /// What is known of each column: the rows of a side's `state`. All but the first are in units of
@@ -28,7 +35,7 @@ struct State {
     offset,    ///< The rest of the mean, where that was needed before the last pass.
     drift,     ///< The mean of what the last pass loaded.
     square,    ///< The sum of its squares; not zero unless every value was.
-    rounding,  ///< The machine epsilon of the input.
+    rounding,  ///< The machine epsilon of the values; until it is verified, at least that.
     leftover,  ///< Rounding error from other sources, such as the removal of confounds.
     count
   };
@@ -56,16 +63,24 @@ class Reader {
   /// The same, into a matrix that may be unpadded.
   void project_all(const Matrix<double>& map, const Matrix<double>& out) const;
 
-  /// Sets the shift from a few rows. A constant column then loads as exactly zero.
+  /// Sets the shift, and bounds the rounding, from a few rows. A constant column then loads as
+  /// exactly zero.
   void guess_shift() const;
+  /// Sets the rounding from all the values, for when a decision hangs on it.
+  void verify_rounding() const;
   /// Takes the results of a pass over the rows, given as padded vectors.
   void record_pass(const double* sums, const double* squares, const double* nonzero) const;
   /// Whether the last pass was free of NaN, overflow, underflow and serious cancellation.
-  bool sound() const;
+  bool sound() const { return in_range() && near_mean(); }
+  bool in_range() const;
+  bool near_mean() const;
   /// Makes passes until one is sound. Throws at a value that is not finite.
   void settle();
   /// A pass that fills in the drift and the squares.
   void survey() const;
+
+  /// The rows at some positions, with a state of their own.
+  Reader at(Arena& arena, const Selection& positions) const;
 
   /// The same rows, centred and multiplied by `column_gain`.
   Reader standardised(const Matrix<double>& known_state, const double* column_gain) const {
@@ -80,6 +95,7 @@ class Reader {
   const char* name = "";
   Matrix<double> state;
   bool settled = false;
+  mutable bool rounding_verified = false;
   Index later_table = 0;  ///< Bytes to a table that a later problem will read, or 0.
   const double* gain = nullptr;
   Matrix<double> confound_basis;    ///< (rows, r), orthonormal; absent when r is 0.

@@ -22,11 +22,6 @@ struct Sample {
 /// Applies the weights and, if asked, leaves out rows with NaN. Rows of weight 0 are left out too.
 Rows select_rows(Arena& arena, const Sample& sample, bool drop_missing);
 
-/// The sample size that weights stand for: their sum, or the count of positive ones if larger.
-inline double effective_size(double weight_sum, double positive) {
-  return std::max(weight_sum, positive);
-}
-
 void require_two_rows(double count);
 /// Checks that the tables have columns and agree in their rows.
 void check_shapes(const Data& data);

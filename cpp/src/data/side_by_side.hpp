@@ -2,6 +2,7 @@
 #pragma once
 
 #include "data/reader.hpp"
+#include "linalg/basis.hpp"
 
 namespace cancor {
 
@@ -18,8 +19,8 @@ class SideBySide {
             *this,
             *this};
   }
-  /// The sums of products of the stream.
-  Gram summed(Arena& arena) const;
+  /// The sums of products of the stream, with each side in its basis.
+  Gram summed(Arena& arena, const Bases& bases) const;
 
  private:
   const Reader& first_;

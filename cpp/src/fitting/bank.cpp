@@ -13,15 +13,17 @@ Rows all_rows(const Table& table) {
 }
 
 /// Moves a factorised side into the memory that its entry owns.
-void store(const Side<double>& side, Bank::Entry& entry) {
+void store(Arena& arena, const Side<double>& side, Bank::Entry& entry) {
   if (side.refinement.rows > 0) return;  // Too rare to keep room for: the ordinary route serves.
   Side<double> kept = side;
   kept.columns = entry.side.columns;
   kept.to_weights = entry.side.to_weights;
   kept.to_loadings = entry.side.to_loadings;
+  kept.loadings_from_weights = false;
+  copy(side.columns.state, kept.columns.state);
   copy(summary_of(side.columns), summary_of(kept.columns));
   for (const auto& [from, to] :
-       {std::pair{side.to_weights, kept.to_weights}, {side.to_loadings, kept.to_loadings}}) {
+       {std::pair{side.to_weights, kept.to_weights}, {loadings_map(arena, side), kept.to_loadings}}) {
     copy(from, to);
     fill_zero(to.middle_rows(from.rows, to.rows - from.rows));
   }
@@ -59,8 +61,8 @@ Bank::Bank(Arena& arena, const Tables& tables, Index first, Index count, const R
         reader.guess_shift();
         const auto [side, scores] =
             factorise(scratch, examine(scratch, reader, facts_of(reader.rows), ridge),
-                      Solver::automatic, place);
-        store(side, entries[i]);
+                      false, place);
+        store(scratch, side, entries[i]);
         if (scores.data != place.data) copy_exactly(scores, place);
         filled = scores.cols;
       } catch (const Error&) {

@@ -27,14 +27,4 @@ class Bank {
   Matrix<double>* groups = nullptr;
 };
 
-/// The vectors of `Columns` as the rows of one matrix, and back.
-inline Matrix<double> summary_of(const Columns<double>& columns) {
-  return {columns.gain, 3, columns.size(), columns.std - columns.gain};
-}
-
-template <class T>
-Columns<T> columns_from(const Matrix<T>& state, const Matrix<T>& summary) {
-  return {state, summary.row(0), summary.row(1), summary.row(2)};
-}
-
 }  // namespace cancor

@@ -1,6 +1,7 @@
 #include "fitting/batch.hpp"
 
 #include "cancor/error.hpp"
+#include "pairs/conclude.hpp"
 #include "runtime/parallel.hpp"
 
 namespace cancor {
@@ -25,71 +26,86 @@ void Batch::guarded(Index problem, FunctionRef<void(Arena&, double*)> solver) co
 
 void Batch::solve_into(Arena& arena, Index problem, double* record) const {
   const Opened opened = open(arena, problem);
-  if (opened.problem == nullptr) {
-    return solve_measured(arena, *opened.measured, options, layout, record);
-  }
-  solve(arena, *opened.problem, options, layout, record);
+  if (opened.problem != nullptr) return solve(arena, *opened.problem, options, layout, record);
+  solve_measured(arena, *opened.measured, options, layout, record);
 }
 
 void Batch::solve_one(Index problem) const {
   guarded(problem, [&](Arena& arena, double* record) { solve_into(arena, problem, record); });
 }
 
-// Each problem is measured alone; the rest happens in lanes. A lane without a problem, or whose
-// problem is bad or wide, repeats another's.
+void Batch::climb_together(Index first, const std::array<const Measured*, lanes>& problems) const {
+  const Scratch scratch;
+  std::array<std::optional<Whitener>, lanes> whiteners;
+  std::array<std::optional<Whitening>, lanes> offers;
+  std::array<WhitenedProblem, lanes> together;
+  std::array<Index, lanes> places;  // Of each problem among those, or -1.
+  Targets targets{};
+  std::size_t joined = 0;
+  for (Index l = 0; l < lanes; ++l) {
+    places[l] = -1;
+    if (problems[l] == nullptr) continue;
+    Whitener& whitener = whiteners[l].emplace(scratch, *problems[l], goal_of(options, *problems[l]));
+    const std::optional<Whitening>& offer = offers[l] = whitener.next();
+    if (!offer || offer->k.rows != layout.sides[0].cols || offer->k.cols != layout.sides[1].cols) continue;
+    together[joined] = {{&offer->sides.front(), &offer->sides.back()}, offer->k, &whitener.facts()};
+    targets[joined] = records + (first + l) * layout.stride;
+    places[l] = static_cast<Index>(joined++);
+  }
+  const Mask doubtful = joined > 1 ? conclude_in_lanes({together.data(), joined}, layout, targets) : Mask(true);
+  for (Index l = 0; l < lanes; ++l) {
+    if (!offers[l] || (places[l] >= 0 && !lane(doubtful, places[l]))) continue;
+    guarded(first + l, [&](Arena& arena, double* record) {
+      if (conclude(arena, offers[l]->sides, offers[l]->k, whiteners[l]->facts(), layout, record)) {
+        solve_whitened(arena, *whiteners[l], layout, record);
+      }
+    });
+  }
+}
+
+// Each problem is measured alone; the rest happens in lanes.
 void Batch::solve_group(Index first, Index size) const {
   const Scratch scratch;
-  std::array<const Measured*, lanes> measured{};
-  const Measured* stand_in = nullptr;
+  std::array<Opened, lanes> opened{};
+  std::array<const Measured*, lanes> plain{};
+  Targets targets{};
+  Goal goal;
   for (Index l = 0; l < size; ++l) {
     try {
-      const Opened opened = open(scratch, first + l);
-      if (opened.problem != nullptr && opened.problem->wide()) continue;
-      stand_in = measured[l] =
-          opened.problem == nullptr
-              ? opened.measured
-              : new (scratch->take<Measured>(1))
-                    Measured(measure_problem(scratch, *opened.problem, options));
+      Opened& own = opened[l] = open(scratch, first + l);
+      if (own.problem != nullptr && own.problem->wide()) continue;
+      if (own.problem != nullptr) {
+        own.measured = scratch->filled(1, measure_problem(scratch, *own.problem, options, layout.components));
+      }
+      if (own.measured->sums.bases != Bases{}) continue;
+      plain[l] = own.measured;
+      targets[l] = records + (first + l) * layout.stride;
+      goal = goal_of(options, *own.measured);
     } catch (const Error&) {
       continue;  // It fails again below, in its turn.
     }
   }
+  const Mask doubtful = solve_in_lanes(plain, goal, layout, targets);
 
-  Mask doubtful = true;
-  if (stand_in != nullptr) {
-    const Scratch in_lane_form;
-    const auto sums_in = [&](Index l) -> const Covariances<double>& {
-      return (measured[l] == nullptr ? stand_in : measured[l])->sums;
-    };
-    Covariances<Pack> sums;
-    for (const int s : {0, 1}) {
-      sums.states[s] = gather_each(in_lane_form, [&](Index l) { return sums_in(l).states[s]; });
-      sums.within[s] = gather_each(in_lane_form, [&](Index l) { return sums_in(l).within[s]; });
-    }
-    sums.between = gather_each(in_lane_form, [&](Index l) { return sums_in(l).between; });
-    sums.facts = gather_facts(in_lane_form,
-                              [&](Index l) -> const Facts<double>& { return sums_in(l).facts; });
-    Pack* record = in_lane_form->take<Pack>(layout.size);
-    doubtful = solve_by_cholesky<Pack>(in_lane_form, sums, correlate<Pack>(in_lane_form, sums),
-                                       measured, options, layout, record);
-    std::array<double*, lanes> targets{};
-    for (Index l = 0; l < size; ++l) targets[l] = records + (first + l) * layout.stride;
-    scatter(record, layout.stride, targets);
-  }
-
+  // Errors must come in the order of the problems, so those that raise one go between the others.
+  std::array<const Measured*, lanes> waiting{};
+  const auto settle_waiting = [&] {
+    if (std::ranges::count(waiting, nullptr) < lanes) climb_together(first, waiting);
+    waiting = {};
+  };
   for (Index l = 0; l < size; ++l) {
-    if (measured[l] == nullptr) {
+    if (opened[l].measured == nullptr) {
+      settle_waiting();
       solve_one(first + l);
-      continue;
+    } else if (plain[l] == nullptr || lane(doubtful, l)) {
+      waiting[l] = opened[l].measured;
     }
-    if (lane(doubtful, l)) {
-      guarded(first + l, [&](Arena& arena, double* record) {
-        solve_measured(arena, *measured[l], options, layout, record);
-      });
-    }
+  }
+  settle_waiting();
+  for (Index l = 0; l < size && layout.confounds > 0 && !layout.correlations_only; ++l) {
     double* out = records + (first + l) * layout.stride;
-    if (layout.confounds > 0 && !layout.correlations_only && out[layout.ok] != 0) {
-      write_confounds(*measured[l]->problem, layout, out);
+    if (opened[l].measured != nullptr && out[layout.ok] != 0) {
+      write_confounds(*opened[l].problem, layout, out);
     }
   }
 }

@@ -3,12 +3,10 @@
 
 #include <string>
 
+#include "fitting/lanes.hpp"
 #include "fitting/routes.hpp"
 
 namespace cancor {
-
-/// The widest side that gains from being solved in lanes.
-inline constexpr Index widest_in_lanes = 56;
 
 /// A problem as a batch hands it over: rows to be read, or sums that are already known.
 struct Opened {
@@ -37,24 +35,8 @@ struct Batch {
 
  private:
   void solve_group(Index first, Index size) const;
+  /// Takes problems of a group up the ladder, each alone, and concludes them together.
+  void climb_together(Index first, const std::array<const Measured*, lanes>& problems) const;
 };
-
-/// The same matrix of `lanes` problems, in lane form.
-template <class Getter>
-Matrix<Pack> gather_each(Arena& arena, const Getter& get) {
-  LaneSources sources;
-  for (Index l = 0; l < lanes; ++l) sources[l] = get(l);
-  return gather(arena, sources);
-}
-
-template <class Getter>
-Facts<Pack> gather_facts(Arena& arena, const Getter& get) {
-  constexpr Index size = sizeof(Facts<double>) / sizeof(double);
-  const auto values = gather_each(arena, [&](Index l) {
-    const Facts<double>& facts = get(l);
-    return Matrix<double>{const_cast<double*>(&facts.mass), 1, size, size};
-  });
-  return *reinterpret_cast<const Facts<Pack>*>(values.data);
-}
 
 }  // namespace cancor

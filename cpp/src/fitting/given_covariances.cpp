@@ -5,6 +5,7 @@
 #include "cancor/error.hpp"
 #include "linalg/cholesky.hpp"
 #include "runtime/message.hpp"
+#include "whitening/accuracy.hpp"
 
 namespace cancor {
 namespace {
@@ -116,8 +117,9 @@ GivenCovariances::GivenCovariances(Arena& arena, const std::array<Table, 3>& tab
     sums.states[s] = initial_state(arena, tables[s]);
     const double rounding = epsilon_of(tables[s], 0);
     tolerance_ = max(tolerance_, 2 * rounding);
-    // An error of eps in a covariance hides a direction whose length is its root.
-    const double hidden = sqrt(max(rounding / 4, 4 * epsilon));
+    // The errors of the covariances hide a direction whose squared length is their norm.
+    const Index cols = tables[s].cols;
+    const double hidden = sqrt(max(rounding / 2 * sqrt(work_of(cols)), product_error(cols)));
     for (Index j = 0; j < tables[s].cols; ++j) {
       const double variance = sums.within[s](j, j);
       if (variance < 0) {

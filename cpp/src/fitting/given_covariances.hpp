@@ -1,7 +1,7 @@
 // Covariance matrices from the caller, which must prove to be such.
 #pragma once
 
-#include "stages/covariances.hpp"
+#include "summary/covariances.hpp"
 
 namespace cancor {
 

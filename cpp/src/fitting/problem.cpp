@@ -16,6 +16,7 @@ double mean_of(const Matrix<double>& state, Index j) {
 void regress_out(Arena& arena, Reader& reader, const Matrix<double>& basis,
                  const Matrix<double>& to_basis, const double* confound_noise) {
   reader.settle();
+  reader.verify_rounding();
   const Matrix<double>& state = reader.state;
   const Index cols = reader.table.cols;
   const double* ones = arena.filled(round_up(cols, lanes), 1.0);
@@ -43,8 +44,8 @@ void remove_confounds(Arena& arena, Problem& problem, const Table& table) {
                                   reader.rows.count,
                                   " rows, so nothing is left to correlate; use fewer confounds"));
   }
-  const auto [side, scores] =
-      factorise(arena, examine(arena, reader, problem.facts, {}), Solver::automatic);
+  reader.verify_rounding();
+  const auto [side, scores] = factorise(arena, examine(arena, reader, problem.facts, {}));
   // A second round of whitening makes the basis orthonormal to rounding.
   const auto polish = cholesky(arena, cross_product(arena, scores, scores), 0.25).inverse;
   const auto basis = product(arena, scores, transposed_copy(arena, polish));
@@ -59,6 +60,33 @@ void remove_confounds(Arena& arena, Problem& problem, const Table& table) {
 }
 
 }  // namespace
+
+void Problem::foresee_bases(Arena& arena, const std::array<Demand, 2>& demands) {
+  if (bases || sums != nullptr) return;
+  const Index cols = sides[0].table.cols + sides[1].table.cols;
+  bases = {foresee_basis(arena, sides[0], cols, demands[0]), foresee_basis(arena, sides[1], cols, demands[1])};
+}
+
+bool Problem::revise_bases(Arena& arena, const Covariances<double>& all, const std::array<Demand, 2>& demands) {
+  Bases chosen = all.bases;
+  for (const int s : {0, 1}) {
+    const Basis* better = basis_if_needed(arena, correlate_copy(arena, all, s), demands[s]);
+    if (better != nullptr) chosen[s] = better;
+  }
+  bases = chosen;
+  return chosen != all.bases;
+}
+
+std::array<Evidence, 2> Problem::evidence() const {
+  std::array out = known;
+  for (const int s : {0, 1}) out[s].reader = &sides[s];
+  return out;
+}
+
+Measured Problem::measured(Arena& arena) {
+  return {sums != nullptr ? *sums : measure(arena, sides[0], &sides[1], facts, bases.value_or(Bases{})),
+          evidence()};
+}
 
 Problem open_problem(Arena& arena, const Sample& sample, bool drop_missing) {
   const Rows rows = select_rows(arena, sample, drop_missing);

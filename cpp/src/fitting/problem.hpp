@@ -3,7 +3,7 @@
 
 #include "cancor/layout.hpp"
 #include "data/sample.hpp"
-#include "stages/covariances.hpp"
+#include "whitening/whitener.hpp"
 
 namespace cancor {
 
@@ -17,10 +17,17 @@ struct Problem {
   Facts<double> facts;
   const Confounds* confounds = nullptr;
   const Covariances<double>* sums = nullptr;  ///< If they are known already.
+  /// The bases to measure in, if they have been chosen.
+  std::optional<Bases> bases{};
+  std::array<Evidence, 2> known{};  ///< What is known of the sides already.
 
-  Covariances<double> measured(Arena& arena) {
-    return sums == nullptr ? measure(arena, sides[0], &sides[1], facts) : *sums;
-  }
+  /// Chooses the bases from a few rows, unless there is no need.
+  void foresee_bases(Arena& arena, const std::array<Demand, 2>& demands);
+  /// Chooses them again from the sums of all rows, and says whether that changed them.
+  bool revise_bases(Arena& arena, const Covariances<double>& all, const std::array<Demand, 2>& demands);
+  std::array<Evidence, 2> evidence() const;
+  /// Without penalties.
+  Measured measured(Arena& arena);
 
   bool wide() const {
     return std::max(sides[0].table.cols, sides[1].table.cols) >= sides[0].rows.count;

@@ -1,48 +1,34 @@
-// The routes from a summary of the rows to a record, and the choice between them.
+// From a problem to its record: the whitener's offers are concluded until one proves accurate.
 #pragma once
 
-#include "fitting/decomposition.hpp"
+#include "fitting/problem.hpp"
 
 namespace cancor {
 
-/// A narrow problem after its first pass. `problem` is null where there are no rows to go back to.
-struct Measured {
-  Covariances<double> sums;
-  const Problem* problem;
-  /// How many independent directions of each side are known to be noise.
-  std::array<Index, 2> proven_nulls{};
-};
+Goal goal_of(const Options& options, const Measured& measured);
 
-/// Measures the problem and sets its penalties.
-Measured measure_problem(Arena& arena, Problem& problem, const Options& options);
+/// What a fit will ask of each side. No answer where it takes no basis from the start: a named
+/// solver is judged on the plain sums, and shrinkage is estimated from them.
+std::optional<std::array<Demand, 2>> demands_of(const Options& options, const Problem& problem,
+                                                Index pairs);
+inline constexpr Demand tuning_demand{0, true, tuning_tolerance, true};
 
-/// The Cholesky route, which solves the generalised eigenproblem, for correlated sums. `sources`
-/// holds the problem in each lane. Returns the problems for which it cannot show its accuracy.
-template <class T>
-MaskOf<T> solve_by_cholesky(Arena& arena, const Covariances<T>& sums,
-                            const std::array<Columns<T>, 2>& columns,
-                            std::span<const Measured* const> sources, const Options& options,
-                            const Layout& layout, T* record);
+/// Measures a problem that is not wide, and sets its penalties.
+Measured measure_problem(Arena& arena, Problem& problem, const Options& options, Index pairs);
 
-/// The same for one problem; says whether it served.
-inline bool solved_by_cholesky(Arena& arena, const Measured& measured, const BothColumns& columns,
-                               const Options& options, const Layout& layout, double* record) {
-  const Scratch scratch(arena);
-  const std::array sources{&measured};
-  return !solve_by_cholesky<double>(scratch, measured.sums, columns, sources, options, layout,
-                                    record);
-}
+/// Says whether some whitening served, as one always does that has the rows or the whole input.
+bool solve_whitened(Arena& arena, Whitener& whitener, const Layout& layout, double* record);
 
-/// From the triangular factor of [Z_x Z_y], each side padded to whole Packs.
-void solve_factor(Arena& arena, const Matrix<double>& factor, const BothColumns& columns,
-                  const Facts<double>& facts, const Options& options, const Layout& layout,
-                  double* record);
-
-void solve_measured(Arena& arena, const Measured& measured, const Options& options,
+/// The same from the sums, under the solver of the options.
+bool solve_measured(Arena& arena, const Measured& measured, const Options& options,
                     const Layout& layout, double* record);
 
 /// Solves a problem of any shape. `record` has room for `layout.size` values.
 void solve(Arena& arena, Problem& problem, const Options& options, const Layout& layout,
            double* record);
+
+/// The axes of a problem of any shape, good to `tuning_tolerance`.
+Decomposition decompose(Arena& arena, Problem& problem, std::array<bool, 2> scaled,
+                        std::array<bool, 2> penalised);
 
 }  // namespace cancor

@@ -3,7 +3,7 @@
 #include <numeric>
 
 #include "runtime/parallel.hpp"
-#include "stages/conclude.hpp"
+#include "pairs/conclude.hpp"
 
 namespace cancor {
 namespace {
@@ -33,45 +33,16 @@ void solve_alone(const Meeting& meeting, const Facts<double>& facts, const Batch
   });
 }
 
-void solve_in_lanes(std::span<const Meeting> meetings, const Facts<double>& facts,
+void solve_together(std::span<const Meeting> meetings, const Facts<double>& facts,
                     const Batch& batch) {
-  const Scratch scratch;
-  const Layout& layout = batch.layout;
-  const auto in_lane = [&](Index l) -> const Meeting& {
-    return meetings[std::min(l, std::ssize(meetings) - 1)];
-  };
-  std::array<Side<Pack>, 2> sides;
-  const auto side_in = [&](int s, Index l) -> const Side<double>& {
-    return in_lane(l).entries[s]->side;
-  };
-  for (const int s : {0, 1}) {
-    const auto each = [&](double Side<double>::* field) {
-      std::array<double, lanes> values;
-      for (Index l = 0; l < lanes; ++l) values[l] = side_in(s, l).*field;
-      return Pack::load(values.data());
-    };
-    sides[s].rank = each(&Side<double>::rank);
-    sides[s].reg = each(&Side<double>::reg);
-    sides[s].limit = each(&Side<double>::limit);
-    sides[s].scaled = side_in(s, 0).scaled;
-  }
-  for (const int s : {0, 1}) {
-    if (layout.correlations_only && !any(sides[0].reg + sides[1].reg > 0.0)) break;
-    sides[s].columns = columns_from(
-        gather_each(scratch, [&](Index l) { return side_in(s, l).columns.state; }),
-        gather_each(scratch, [&](Index l) { return summary_of(side_in(s, l).columns); }));
-    sides[s].to_weights = gather_each(scratch, [&](Index l) { return side_in(s, l).to_weights; });
-    sides[s].to_loadings = gather_each(scratch, [&](Index l) { return side_in(s, l).to_loadings; });
-  }
-  Pack* record = scratch->take<Pack>(layout.size);
-  const Mask doubtful = conclude<Pack>(
-      scratch, sides, gather_each(scratch, [&](Index l) { return in_lane(l).k; }),
-      gather_facts(scratch, [&](Index) -> const Facts<double>& { return facts; }), layout, record);
-  std::array<double*, lanes> targets{};
+  std::array<WhitenedProblem, lanes> problems;
+  Targets targets{};
   for (Index l = 0; l < std::ssize(meetings); ++l) {
-    targets[l] = batch.records + meetings[l].problem * layout.stride;
+    const auto& [problem, entries, k] = meetings[l];
+    problems[l] = {{&entries[0]->side, &entries[1]->side}, k, &facts};
+    targets[l] = batch.records + problem * batch.layout.stride;
   }
-  scatter(record, layout.stride, targets);
+  const Mask doubtful = conclude_in_lanes({problems.data(), meetings.size()}, batch.layout, targets);
   for (Index l = 0; l < std::ssize(meetings); ++l) {
     if (lane(doubtful, l)) solve_alone(meetings[l], facts, batch);
   }
@@ -134,8 +105,7 @@ struct Crossing {
           batch.solve_one(meeting.problem);
           continue;
         }
-        in_groups &= meeting.entries[0]->side.row_space == nullptr &&
-                     meeting.entries[1]->side.row_space == nullptr;
+        in_groups &= !meeting.entries[0]->side.wide && !meeting.entries[1]->side.wide;
         const Index own = i * streamed.width;
         const Index other = column_of(tables[j]) - start;
         meeting.k = banked_side == 1 ? products.block(own, other, streamed.width, banked.width)
@@ -150,7 +120,7 @@ struct Crossing {
       if (size == 1) {
         solve_alone(meetings[first], facts, batch);
       } else {
-        solve_in_lanes({meetings + first, static_cast<std::size_t>(size)}, facts, batch);
+        solve_together({meetings + first, static_cast<std::size_t>(size)}, facts, batch);
       }
     }
   }

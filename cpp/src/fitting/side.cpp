@@ -1,82 +1,73 @@
 #include "fitting/side.hpp"
 
-#include "data/side_by_side.hpp"
-#include "stages/covariances.hpp"
-#include "stages/row_space.hpp"
+#include "whitening/row_space.hpp"
 
 namespace cancor {
 namespace {
 
-Matrix<double> scores_under(Arena& arena, const Examined& examined, const Matrix<double>& map) {
-  return standardised(*examined.reader, examined.columns)
-      .projected(arena, transposed_copy(arena, map));
-}
-
-std::optional<Factorised> by_cholesky(Arena& arena, const Examined& examined,
-                                      const Matrix<double>& room) {
-  const Reader& reader = *examined.reader;
-  if (is_wide(reader)) {
-    const auto side = whiten_rows(arena, examined.products, reader, examined.columns,
-                                  examined.facts.dimension, examined.reg, examined.scaled);
-    if (!side) return std::nullopt;
-    return Factorised{*side, transposed_copy(arena, side->to_loadings)};
-  }
-  const auto [side, nulls, doubtful] =
-      whiten(arena, examined.products, examined.columns, examined.reg, examined.scaled,
-             accurate_limit / examined.facts.error_growth);
-  if (doubtful || (nulls.rows > 0 && !are_noise(reader, examined.columns, nulls))) {
-    return std::nullopt;
-  }
-  if (room.data == nullptr) return Factorised{side, scores_under(arena, examined, side.to_weights)};
-  standardised(reader, examined.columns).project_all(transposed_copy(arena, side.to_weights), room);
-  return Factorised{side, room};
+Whitener whitener_of(Arena& arena, const Examined& examined, double tolerance, bool by_axes) {
+  Measured measured{examined.sums, {Evidence{examined.reader}}};
+  measured.sums.within[0] = copied(arena, measured.sums.within[0]);
+  measured.sums.facts.reg[0] = examined.reg;
+  return {arena, measured, {{examined.scaled}, tolerance, true, by_axes}};
 }
 
 }  // namespace
 
 Examined examine(Arena& arena, Reader& reader, const Facts<double>& facts, const Ridge& ridge) {
-  Examined out{&reader, {}, {}, facts, ridge.value, is_scaled(ridge)};
+  Examined out{&reader, {}, {}, {}, ridge.value, is_scaled(ridge)};
+  out.sums.facts = facts;
   if (is_wide(reader)) {
     reader.settle();
+    reader.verify_rounding();
     out.columns = describe(arena, reader.state, facts);
     out.products = row_products(arena, reader, out.columns, out.scaled);
-  } else {
-    const auto sums = measure(arena, reader, nullptr, facts);
-    out.columns = correlate_side(arena, sums, 0);
-    out.products = sums.within[0];
-    out.facts = sums.facts;
+    if (ridge.shrinkage) out.reg = shrinkage(reader, out.columns, sum_of_squares(out.products));
+    return out;
   }
-  if (ridge.shrinkage) out.reg = shrinkage(reader, out.columns, sum_of_squares(out.products));
+  const Demand demand{out.reg, out.scaled, default_tolerance, true};
+  const Basis* basis =
+      ridge.shrinkage ? nullptr : foresee_basis(arena, reader, reader.table.cols, demand);
+  out.sums = measure(arena, reader, nullptr, facts, {basis, nullptr});
+  if (ridge.shrinkage) {
+    const Scratch scratch(arena);
+    const auto gram = correlate_copy(scratch, out.sums, 0);
+    out.reg = shrinkage(reader, gram.columns, sum_of_squares(gram.products));
+  }
   return out;
 }
 
-Axes axes_over_rows(Arena& arena, const Examined& examined, double limit) {
+AxesOverRows axes_over_rows(Arena& arena, const Examined& examined, double tolerance) {
   const Reader& reader = *examined.reader;
-  const Columns<double>& columns = examined.columns;
   if (is_wide(reader)) {
-    return axes_of_rows(arena, examined.products, reader, columns, examined.facts.dimension,
-                        examined.scaled, limit);
+    const Axes axes = axes_of_rows(arena, examined.products, reader, examined.columns,
+                                   examined.sums.facts.dimension, examined.scaled, tolerance);
+    return {axes, transposed_copy(arena, axes.map)};
   }
-  std::optional<Axes> axes;
-  if (limit > 0) axes = axes_of_correlations(arena, examined.products, columns, &reader, limit);
-  if (!axes) {
-    const Reader unit = standardised(reader, columns);
-    const SideBySide alone(unit, nullptr);
-    const auto factor = triangular_factor(arena, alone.stream());
-    axes = axes_of_factor(arena, factor.block(0, 0, columns.size(), columns.size()), columns);
-  }
-  axes->basis = scores_under(arena, examined, to_basis(arena, *axes));
-  return examined.scaled ? *axes : in_data_units(arena, *axes);
+  const Axes axes = whitener_of(arena, examined, tolerance, true).decompose().axes[0];
+  const auto map = transposed_copy(arena, to_basis(arena, axes));
+  return {axes, standardised(reader, axes.columns).projected(arena, map)};
 }
 
-Factorised factorise(Arena& arena, const Examined& examined, Solver solver,
+Factorised factorise(Arena& arena, const Examined& examined, bool by_axes,
                      const Matrix<double>& room) {
-  if (solver == Solver::automatic || solver == Solver::geneig) {
-    if (const auto quick = by_cholesky(arena, examined, room)) return *quick;
+  const Reader& reader = *examined.reader;
+  if (is_wide(reader) && !by_axes) {
+    const auto side = whiten_rows(arena, examined.products, reader, examined.columns,
+                                  examined.sums.facts.dimension, examined.reg, examined.scaled);
+    if (side) return {*side, transposed_copy(arena, side->to_loadings)};
   }
-  const Axes axes = axes_over_rows(arena, examined, solver == Solver::eigh ? accurate_limit : 0);
-  scale_columns(axes.basis, shrink_factors(arena, axes, examined.reg));
-  return {whiten(arena, axes, examined.reg), axes.basis};
+  if (is_wide(reader) || by_axes) {
+    const auto [axes, scores] = axes_over_rows(arena, examined, default_tolerance);
+    scale_columns(scores, shrink_factors(arena, axes, examined.reg));
+    return {whiten(arena, axes, examined.reg).side, scores};
+  }
+  const Side<double> side = whitener_of(arena, examined, default_tolerance, false).next()->sides[0];
+  const Reader unit = standardised(reader, side.columns);
+  const auto map = transposed_copy(arena, side.to_weights);
+  if (room.data == nullptr || room.cols != map.cols) return {side, unit.projected(arena, map)};
+  unit.project_all(map, room);
+  return {side, room};
 }
 
 }  // namespace cancor

@@ -2,8 +2,7 @@
 // is how wide sides, reused sides, confounds and permutations are served.
 #pragma once
 
-#include "cancor/options.hpp"
-#include "stages/axes.hpp"
+#include "whitening/whitener.hpp"
 
 namespace cancor {
 
@@ -11,26 +10,30 @@ inline bool is_wide(const Reader& reader) { return reader.table.cols >= reader.r
 
 struct Examined {
   const Reader* reader;
-  Columns<double> columns;
-  Matrix<double> products;  ///< Z'Z, or for a wide side the products of its rows.
-  Facts<double> facts;
+  Covariances<double> sums;  ///< Of a side that is not wide.
+  Columns<double> columns;   ///< Of a wide side, as are the products of its rows.
+  Matrix<double> products;
   double reg;
   bool scaled;  ///< Whether the penalty's units are those of Z.
 };
 
 Examined examine(Arena& arena, Reader& reader, const Facts<double>& facts, const Ridge& ridge);
 
-/// Axes with a basis over the rows. They come from `products` if that resolves them within
-/// `limit`, else from a QR of the data; a limit of 0 asks for the latter.
-Axes axes_over_rows(Arena& arena, const Examined& examined, double limit);
+struct AxesOverRows {
+  Axes axes;
+  Matrix<double> scores;  ///< U, (n, r)
+};
+
+AxesOverRows axes_over_rows(Arena& arena, const Examined& examined, double tolerance);
 
 struct Factorised {
   Side<double> side;
   Matrix<double> scores;  ///< (n, r)
 };
 
-/// `room`, which may be unpadded, is offered for the scores; they may yet come back elsewhere.
-Factorised factorise(Arena& arena, const Examined& examined, Solver solver,
+/// Accurate for any pair. `room`, which may be unpadded, is offered for the scores; they may yet
+/// come back elsewhere.
+Factorised factorise(Arena& arena, const Examined& examined, bool by_axes = false,
                      const Matrix<double>& room = {});
 
 }  // namespace cancor

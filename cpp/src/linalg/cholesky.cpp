@@ -7,7 +7,7 @@ namespace {
 
 /// Gaussian elimination on [a | I], row by row, which leaves [upper | inverse].
 template <class T>
-void eliminate(const Matrix<T>& upper, const Matrix<T>& inverse, double threshold) {
+void eliminate(const Matrix<T>& upper, const Matrix<T>& inverse, T threshold) {
   constexpr Index width = per_pack<T>;
   const Index packs = upper.packs();
   const Pack positions = in_lanes<T> ? Pack(0.0) : Pack::positions();
@@ -39,7 +39,7 @@ void eliminate(const Matrix<T>& upper, const Matrix<T>& inverse, double threshol
 /// Halves the matrix until it is small, so that nearly all the work is in products. Unless `whole`,
 /// it forms only those parts of the inverse that the factor needs.
 template <class T>
-void factorise(const Matrix<T>& upper, const Matrix<T>& inverse, double threshold, bool whole) {
+void factorise(const Matrix<T>& upper, const Matrix<T>& inverse, T threshold, bool whole) {
   const Index size = upper.rows;
   if (size <= (in_lanes<T> ? 10 : 20)) return eliminate(upper, inverse, threshold);
   const Index head = round_up(size / 2 - per_pack<T> / 2, per_pack<T>);
@@ -71,7 +71,7 @@ void factorise(const Matrix<T>& upper, const Matrix<T>& inverse, double threshol
 }  // namespace
 
 template <class T>
-Cholesky<T> cholesky(Arena& arena, const Matrix<T>& a, double threshold) {
+Cholesky<T> cholesky(Arena& arena, const Matrix<T>& a, std::type_identity_t<T> threshold) {
   const Cholesky<T> factors{a, matrix<T>(arena, a.rows, a.rows)};
   factorise(factors.upper, factors.inverse, threshold, true);
   return factors;
@@ -81,12 +81,79 @@ template <class T>
 void factorise_in_place(const Matrix<T>& a) {
   const Scratch scratch;
   const Index size = std::min(a.rows, a.rows / 2 + 32);
-  factorise(a, matrix<T>(scratch, size, size), 0, false);
+  factorise(a, matrix<T>(scratch, size, size), T(0.0), false);
+}
+
+bool* independent_columns(Arena& arena, const Matrix<double>& a, double threshold) {
+  bool* taken = arena.filled(a.rows, false);
+  const Scratch scratch(arena);
+  auto rest = copied(scratch, a);  // Its lower triangle: what the pivots so far leave of `a`.
+  Index* columns = scratch->take<Index>(a.rows);
+  std::iota(columns, columns + a.rows, 0);
+  Index* kept = scratch->take<Index>(a.rows);
+  double* pivots = zero_vector(scratch, a.rows);
+  for (Index j = 0; j < a.rows; ++j) pivots[j] = a(j, j);
+  for (;;) {
+    const Scratch round;
+    const auto panel = matrix(round, 48, rest.cols);
+    for (Index i = 0; i < panel.rows; ++i) {
+      const Index best = std::max_element(pivots, pivots + rest.cols) - pivots;
+      if (!(pivots[best] > threshold)) return taken;
+      taken[columns[best]] = true;
+      for (Index j = 0; j < rest.cols; ++j) panel(i, j) = rest(std::max(j, best), std::min(j, best));
+      multiply(panel.middle_rows(i, 1), Factor<double>(&panel(0, best), i, 1, panel.stride),
+               panel.top(i), {Update::subtract});
+      scale_row(panel, i, 1 / sqrt(pivots[best]));
+      for (Index j = 0; j < rest.cols; ++j) pivots[j] -= panel(i, j) * panel(i, j);
+      pivots[best] = -infinity;
+    }
+    multiply(rest, transposed(panel), panel, {.update = Update::subtract, .result = Part::lower});
+
+    Index count = 0;
+    for (Index j = 0; j < rest.cols; ++j) {
+      if (pivots[j] > threshold) kept[count++] = j;
+    }
+    if (count == 0) return taken;
+    if (5 * count > 4 * rest.cols) continue;
+    for (Index i = 0; i < count; ++i) {
+      for (Index j = 0; j <= i; ++j) rest(i, j) = rest(kept[i], kept[j]);
+      columns[i] = columns[kept[i]];
+      pivots[i] = pivots[kept[i]];
+    }
+    rest = rest.block(0, 0, count, count);
+  }
+}
+
+Matrix<double> triangular_inverse(Arena& arena, const Matrix<double>& upper) {
+  constexpr Index band = 16;
+  const Index size = upper.rows;
+  const auto inverse = zeros(arena, size, size);
+  for (Index first = (size - 1) / band * band; first >= 0; first -= band) {
+    const Index end = std::min(size, first + band);
+    if (end < size) {
+      multiply(inverse.block(first, end, band, size - end),
+               upper.block(first, end, band, size - end),
+               inverse.block(end, end, size - end, size - end),
+               {.update = Update::subtract, .right = Part::upper});
+    }
+    for (Index i = end - 1; i >= first; --i) {
+      inverse(i, i) = 1;
+      const Pack scale = upper(i, i) == 0 ? 0 : 1 / upper(i, i);
+      for (Index j = i / lanes; j < inverse.packs(); ++j) {
+        Pack sum = inverse.pack_row(i)[j];
+        for (Index k = std::min(end, (j + 1) * lanes) - 1; k > i; --k) {
+          sum -= upper(i, k) * inverse.pack_row(k)[j];
+        }
+        inverse.pack_row(i)[j] = sum * scale;
+      }
+    }
+  }
+  return inverse;
 }
 
 template void factorise_in_place(const Matrix<double>&);
 template void factorise_in_place(const Matrix<Pack>&);
 template Cholesky<double> cholesky(Arena&, const Matrix<double>&, double);
-template Cholesky<Pack> cholesky(Arena&, const Matrix<Pack>&, double);
+template Cholesky<Pack> cholesky(Arena&, const Matrix<Pack>&, Pack);
 
 }  // namespace cancor

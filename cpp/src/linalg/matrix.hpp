@@ -75,6 +75,12 @@ Matrix<T> zeros(Arena& arena, Index rows, Index cols) {
   return m;
 }
 
+inline Matrix<double> identity(Arena& arena, Index size) {
+  const auto m = zeros(arena, size, size);
+  for (Index j = 0; j < size; ++j) m(j, j) = 1;
+  return m;
+}
+
 /// A padded vector of zeros.
 template <class T = double>
 T* zero_vector(Arena& arena, Index size) {
@@ -186,6 +192,16 @@ void mirror_lower(const Matrix<T>& m);
 using LaneSources = std::array<Matrix<double>, lanes>;
 
 Matrix<Pack> gather(Arena& arena, const LaneSources& sources);
+
+/// A copy of the matrix of one problem.
+template <class T>
+Matrix<double> matrix_in_lane(Arena& arena, const Matrix<T>& m, Index which) {
+  const auto out = matrix(arena, m.rows, m.cols);
+  for (Index i = 0; i < m.rows; ++i) {
+    for (Index j = 0; j < m.cols; ++j) out(i, j) = lane(m(i, j), which);
+  }
+  return out;
+}
 
 /// Writes the first `size` values of lane l to targets[l], unless that is null.
 void scatter(const Pack* values, Index size, const std::array<double*, lanes>& targets);

@@ -127,6 +127,7 @@ CANCOR_INLINE Pack select(Mask m, Pack a, Pack b) { return Pack(packet::pselect(
 CANCOR_INLINE Pack masked(Mask m, Pack a) { return Pack(packet::pand(m.bits, a.value)); }
 /// Nonzero wherever either argument is, however small.
 CANCOR_INLINE Pack merge_bits(Pack a, Pack b) { return Pack(packet::por(a.value, b.value)); }
+CANCOR_INLINE Pack common_bits(Pack a, Pack b) { return Pack(packet::pand(a.value, b.value)); }
 CANCOR_INLINE double sum_of_lanes(Pack a) { return packet::predux(a.value); }
 
 CANCOR_INLINE double sqrt(double a) { return std::sqrt(a); }
@@ -188,6 +189,18 @@ inline constexpr Index problems_in = in_lanes<T> ? lanes : 1;
 template <class T>
 inline constexpr Index per_pack = in_lanes<T> ? 1 : lanes;
 
+/// The number that has value(l) for its problem l.
+template <class T, class Function>
+T from_lanes(const Function& value) {
+  if constexpr (in_lanes<T>) {
+    std::array<double, lanes> numbers;
+    for (Index l = 0; l < lanes; ++l) numbers[l] = value(l);
+    return Pack::load(numbers.data());
+  } else {
+    return value(0);
+  }
+}
+
 /// 1 where the mask holds, else 0.
 template <class M>
 CANCOR_INLINE auto indicator(M mask) {
@@ -196,7 +209,7 @@ CANCOR_INLINE auto indicator(M mask) {
 
 /// 1/sqrt(a) where a > floor, else 0.
 template <class T>
-CANCOR_INLINE T inverse_root(T a, double floor = 0) {
+CANCOR_INLINE T inverse_root(T a, std::type_identity_t<T> floor = 0.0) {
   return select(a > floor, 1.0 / sqrt(a), 0.0);
 }
 

@@ -197,6 +197,15 @@ void multiply_block(const Block& c, const Factor<double>& a, const Block& b, Upd
   multiply_tiles(c, a, b, {update}, {});
 }
 
+void multiply_by_upper(const Block& c, const Factor<double>& a, const Block& b, Index first_col) {
+  constexpr Index strip = 8 * tile_packs;  // So much of b stays in the cache for all rows.
+  for (Index j = 0; j < c.packs; j += strip) {
+    const Index packs = std::min(strip, c.packs - j);
+    multiply_tiles(c.columns(j, packs), a, b.columns(j, packs), {.right = Part::upper},
+                   {.col = first_col + j * lanes});
+  }
+}
+
 Index Prefetcher::terms_per_row(Index packs) { return ceil_div(packs, tile_packs); }
 
 void multiply_panels(const Block& c, const Block& a, const Block& b, Update update,

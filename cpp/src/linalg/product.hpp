@@ -90,6 +90,9 @@ inline Block panels(Arena& arena, Index rows, Index packs) {
 /// c = a b on the calling thread, for operands that are already in cache or in panels.
 void multiply_block(const Block& c, const Factor<double>& a, const Block& b, Update update);
 
+/// The same, where b holds the columns from `first_col` on of an upper triangular matrix.
+void multiply_by_upper(const Block& c, const Factor<double>& a, const Block& b, Index first_col);
+
 /// Asks for cache lines at an even pace while a product runs, so that the next block of rows
 /// arrives from memory during the arithmetic on this one.
 class Prefetcher {

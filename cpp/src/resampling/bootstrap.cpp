@@ -33,6 +33,17 @@ Sample draw(Arena& arena, Sample sample, const Units& units, std::uint64_t seed,
   return sample;
 }
 
+/// The bases in which every resample is measured.
+Bases shared_bases(Arena& arena, const Sample& sample, const Options& options, Index pairs) {
+  Problem whole = open_problem(arena, sample, false);
+  auto demands = demands_of(options, whole, pairs);
+  if (whole.wide() || !demands) return {};
+  for (Demand& demand : *demands) demand.tolerance /= 2;  // A resample has fewer distinct rows.
+  whole.foresee_bases(arena, *demands);
+  whole.revise_bases(arena, whole.measured(arena).sums, *demands);
+  return whole.bases.value_or(Bases{});
+}
+
 }  // namespace
 
 Bootstrap bootstrap(const Data& data, const Options& options, const Resampling& plan,
@@ -61,6 +72,8 @@ Bootstrap bootstrap(const Data& data, const Options& options, const Resampling& 
   Options tolerant = options;
   tolerant.mark_failures = true;
 
+  const Bases bases = shared_bases(scratch, sample, options, own.components);
+
   const Index quantities = 2 * (p + q) * k;
   if (work_of(plan.resamples, quantities) > 1e17) throw std::bad_alloc();
   Bootstrap out;
@@ -75,8 +88,9 @@ Bootstrap bootstrap(const Data& data, const Options& options, const Resampling& 
   for (Index first = 0; first < plan.resamples; first += round) {
     const Index count = std::min(round, plan.resamples - first);
     const auto open = [&](Arena& arena, Index i) {
-      return Opened{arena.filled(
-          1, open_problem(arena, draw(arena, sample, units, plan.seed, first + i, true), false))};
+      Problem problem = open_problem(arena, draw(arena, sample, units, plan.seed, first + i, true), false);
+      problem.bases = bases;
+      return Opened{arena.filled(1, problem)};
     };
     const auto label = [](Index /*unused*/) { return std::string(); };
     Batch{count, work_of(sample.rows.count), tolerant, own, records, open, label}.solve_all();

@@ -29,20 +29,6 @@ Index* independent_rows(Arena& arena, const Matrix<double>& basis) {
 
 }  // namespace
 
-Matrix<double> take_rows(Arena& arena, const Matrix<double>& from, const Selection& rows) {
-  const auto out = matrix(arena, rows.count, round_up(from.cols, lanes)).left(from.cols);
-  const Index packs = from.packs();
-  for (Index i = 0; i < rows.count; ++i) {
-    const Pack* row = from.pack_row(rows.source(i));
-    CANCOR_UNROLL
-    for (Index j = 0; j < 4; ++j) {  // Short rows are the common case, and too short for memcpy.
-      if (j < packs) out.pack_row(i)[j] = row[j];
-    }
-    if (packs > 4) std::copy(row + 4, row + packs, out.pack_row(i) + 4);
-  }
-  return out;
-}
-
 Complement::Complement(Arena& arena, const Reader& reader, const Matrix<double>& directions)
     : kept_{reader.rows.count} {
   const Index n = reader.rows.count;
@@ -70,8 +56,8 @@ Complement::Complement(Arena& arena, const Reader& reader, const Matrix<double>&
     if (std::count(dropped_.index, dropped_.index + rank, i) == 0) kept[kept_.count++] = i;
   }
   const Svd parts = svd(arena, take_rows(arena, removed_, dropped_));
-  u_ = parts.left;
-  turned_ = product(arena, take_rows(arena, removed_, kept_), parts.right);
+  u_ = transposed_copy(arena, parts.left);
+  turned_ = product(arena, take_rows(arena, removed_, kept_), transposed_copy(arena, parts.right));
   damped_ = copied(arena, turned_);
   for (Index c = 0; c < rank; ++c) parts.values[c] = 1 / (1 + parts.values[c]);
   scale_columns(damped_, parts.values);

@@ -28,6 +28,4 @@ class Complement {
   Matrix<double> damped_;  // B V diag(1 / (1 + d))
 };
 
-Matrix<double> take_rows(Arena& arena, const Matrix<double>& from, const Selection& rows);
-
 }  // namespace cancor

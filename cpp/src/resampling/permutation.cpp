@@ -6,7 +6,7 @@
 #include "resampling/tune.hpp"
 #include "resampling/units.hpp"
 #include "runtime/parallel.hpp"
-#include "stages/conclude.hpp"
+#include "pairs/degeneracy.hpp"
 
 namespace cancor {
 namespace {
@@ -86,10 +86,10 @@ class Shuffled {
     for (const int s : {0, 1}) {
       const Examined examined =
           examine(arena, problem_.sides[s], problem_.facts, ridge_of(observed_, s));
-      axes_[s] = axes_over_rows(arena, examined, accurate_limit);
+      sides_[s] = axes_over_rows(arena, examined, default_tolerance);
       regs_[s] = examined.reg;
     }
-    const std::array ranks{work_of(axes_[0].rank()), work_of(axes_[1].rank())};
+    const std::array ranks{work_of(sides_[0].axes.rank()), work_of(sides_[1].axes.rank())};
     const double dimension = problem_.facts.dimension - lost;
     require_solvable(ranks, regs_, dimension);
     crowded_ = regs_[0] + regs_[1] > 0 || ranks[0] + ranks[1] > dimension / 4;
@@ -98,9 +98,9 @@ class Shuffled {
   /// A row for the identity and for each permutation: the statistic of each of the first k steps
   /// that the ranks allow, then the first correlation.
   Matrix<double> test(Arena& arena, Index k, Call& call) const {
-    const Index steps = std::min({k, axes_[0].rank(), axes_[1].rank()});
+    const Index steps = std::min({k, sides_[0].axes.rank(), sides_[1].axes.rank()});
     const auto results = matrix(arena, plan_.resamples + 1, steps + 1);
-    const Variates variates = variates_of(arena, axes_, regs_, steps);
+    const Variates variates = variates_of(arena, sides_, regs_, steps);
     test_all(variates.reduced(arena, complement_), shuffler_,
              results.top(plan_.tune_penalties ? 1 : results.rows), call);
     if (plan_.tune_penalties) test_retuned(results, call);
@@ -123,12 +123,12 @@ class Shuffled {
       const auto shuffled = complement_.restore(local, take_rows(local, y, {y.rows, order[0]}));
       Options own;
       try {
-        own = tuned(with_y(local, sample_, shuffled, axes_[1].columns), observed_);
+        own = tuned(with_y(local, sample_, shuffled, sides_[1].axes.columns), observed_);
       } catch (const Error&) {
         own = observed_;  // A shuffle can put every case of a rare outcome into one fold.
       }
       const Variates variates =
-          variates_of(local, axes_, {own.x.value, own.y.value}, results.cols - 1);
+          variates_of(local, sides_, {own.x.value, own.y.value}, results.cols - 1);
       test_orders(variates.reduced(local, complement_), order, results.middle_rows(i + 1, 1));
       call.advance(1);
     });
@@ -140,7 +140,7 @@ class Shuffled {
   Complement complement_;
   Shuffler shuffler_;
   Options observed_;
-  std::array<Axes, 2> axes_;
+  std::array<AxesOverRows, 2> sides_;
   std::array<double, 2> regs_{};
   bool crowded_ = false;  // Whether later steps need a test of their own.
 };

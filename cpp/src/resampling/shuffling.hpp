@@ -7,7 +7,7 @@
 #include "data/groups.hpp"
 #include "resampling/random.hpp"
 #include "resampling/units.hpp"
-#include "stages/columns.hpp"
+#include "summary/columns.hpp"
 
 namespace cancor {
 

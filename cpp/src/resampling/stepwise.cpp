@@ -1,10 +1,11 @@
 #include "resampling/stepwise.hpp"
 
-#include "fitting/batch.hpp"
+#include "fitting/lanes.hpp"
 #include "linalg/cholesky.hpp"
+#include "linalg/svd.hpp"
 #include "linalg/symmetric_eigen.hpp"
 #include "runtime/parallel.hpp"
-#include "stages/pairs.hpp"
+#include "pairs/pairs.hpp"
 
 namespace cancor {
 namespace {
@@ -14,13 +15,7 @@ Matrix<double> completed(Arena& arena, const Matrix<double>& vectors) {
   const Index size = vectors.rows;
   const auto rows = matrix(arena, size, size);
   transpose(vectors, rows.top(vectors.cols));
-  if (const Index rest = size - vectors.cols; rest > 0) {
-    const auto projector = zeros(arena, size, size);
-    for (Index i = 0; i < size; ++i) projector(i, i) = 1;
-    multiply(projector, vectors, rows.top(vectors.cols), {Update::subtract});
-    transpose(symmetric_eigen(arena, projector, rest, rest).vectors,
-              rows.middle_rows(vectors.cols, rest));
-  }
+  complete_rows(rows, vectors.cols);
   return transposed_copy(arena, rows);
 }
 
@@ -78,8 +73,9 @@ void stepwise_statistics(const Matrix<T>& c, Index steps, bool with_largest, T* 
 
 }  // namespace
 
-Variates variates_of(Arena& arena, const std::array<Axes, 2>& axes,
+Variates variates_of(Arena& arena, const std::array<AxesOverRows, 2>& sides,
                      const std::array<double, 2>& regs, Index steps) {
+  const std::array axes{sides[0].axes, sides[1].axes};
   const Index rank = std::min(axes[0].rank(), axes[1].rank());
   Variates out{{}, steps, 1};
   for (const int s : {0, 1}) {
@@ -90,7 +86,7 @@ Variates variates_of(Arena& arena, const std::array<Axes, 2>& axes,
     const double scale = max(sqrt(penalty.keep), 0.03 / factors[0]);
     for (Index i = 0; i < axes[s].rank(); ++i) factors[i] *= scale;
     out.to_correlation *= penalty.reported / scale;
-    out.scores[s] = copied(arena, axes[s].basis);
+    out.scores[s] = copied(arena, sides[s].scores);
     scale_columns(out.scores[s], factors);
   }
   const auto pairs = leading_pairs(arena, cross_product(arena, out.scores[0], out.scores[1]),

@@ -1,8 +1,8 @@
 // The statistics of the stepwise permutation test: -ln of Wilks' lambda after each pair.
 #pragma once
 
+#include "fitting/side.hpp"
 #include "resampling/complement.hpp"
-#include "stages/axes.hpp"
 
 namespace cancor {
 
@@ -20,7 +20,7 @@ struct Variates {
   }
 };
 
-Variates variates_of(Arena& arena, const std::array<Axes, 2>& axes,
+Variates variates_of(Arena& arena, const std::array<AxesOverRows, 2>& sides,
                      const std::array<double, 2>& regs, Index steps);
 
 /// For each order of Y's rows, writes a row of `results`: the statistic of each step, then the

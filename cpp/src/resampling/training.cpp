@@ -1,6 +1,7 @@
 #include "resampling/training.hpp"
 
 #include "linalg/cholesky.hpp"
+#include "pairs/degeneracy.hpp"
 #include "runtime/parallel.hpp"
 
 namespace cancor {
@@ -18,7 +19,7 @@ Problem with_own_states(Arena& arena, Problem problem) {
 
 }  // namespace
 
-Training::Training(Arena& arena, const Sample& sample, const Folds& folds, bool may_subtract)
+Training::Training(Arena& arena, const Sample& sample, const Folds& folds, Demands demands, bool may_subtract)
     : sample_(sample), folds_(folds) {
   const bool wide = std::max(sample.sides[0].cols, sample.sides[1].cols) + 1 >= sample.rows.count;
   if (!may_subtract || wide || folds.count() < 2) return;
@@ -29,24 +30,19 @@ Training::Training(Arena& arena, const Sample& sample, const Folds& folds, bool 
   }
   if (!gains) return;
   whole_ = arena.filled(1, open_problem(arena, sample, false));
-  if (!measure_by_parts(arena)) total_ = whole_->measured(arena);
-  for (Reader& reader : whole_->sides) reader.settled = true;
-  if (folds.count() >= many_folds) prove_nulls();
+  for (const Reader& reader : whole_->sides) reader.verify_rounding();
+  const auto wanted = demands(*whole_);
+  if (wanted) whole_->foresee_bases(arena, *wanted);
+  measure_all(arena);
+  if (wanted && whole_->revise_bases(arena, total_, *wanted)) measure_all(arena);
+  for (const int s : {0, 1}) gather_evidence(arena, s);
 }
 
-Rows Training::rows_at(Arena& arena, const Selection& positions) const {
-  const Rows& all = whole_->sides[0].rows;
-  Rows rows = all;
-  static_cast<Selection&>(rows) = all.at(arena, positions);
-  rows.mass = work_of(positions.count);
-  if (all.roots != nullptr) {
-    double* roots = zero_vector(arena, positions.count);
-    for (Index i = 0; i < positions.count; ++i) roots[i] = all.roots[positions.index[i]];
-    rows.roots = roots;
-    rows.mass = dot(roots, roots, positions.count);
-  }
-  rows.n = effective_size(rows.mass * rows.unit, work_of(rows.count));
-  return rows;
+void Training::measure_all(Arena& arena) {
+  parts_ = nullptr;
+  if (!measure_by_parts(arena)) total_ = whole_->measured(arena).sums;
+  whole_->bases = total_.bases;
+  for (Reader& reader : whole_->sides) reader.settled = true;
 }
 
 Covariances<double> Training::measure_part(Arena& arena, const Rows& rows) const {
@@ -54,7 +50,7 @@ Covariances<double> Training::measure_part(Arena& arena, const Rows& rows) const
   part.sides = read_like(arena, part, rows);
   for (Reader& reader : part.sides) reader.settled = true;  // All parts need the same shift.
   part.facts = facts_of(rows);
-  return part.measured(arena);
+  return part.measured(arena).sums;
 }
 
 bool Training::measure_by_parts(Arena& arena) {
@@ -80,7 +76,7 @@ bool Training::measure_by_parts(Arena& arena) {
   for (Index fold = 0; fold < count; ++fold) parts[fold] = room_for_sums(arena, whole_->sides);
   parallel_over_problems(count, work_of(n, p + q, p + q + 40), [&](Index fold) {
     const Scratch scratch;
-    copy(measure_part(scratch, rows_at(scratch, left_out[fold])), parts[fold]);
+    copy(measure_part(scratch, whole_->sides[0].rows.at(scratch, left_out[fold])), parts[fold]);
   });
   total_ = room_for_sums(arena, whole_->sides);
   copy(parts[0], total_);
@@ -88,23 +84,28 @@ bool Training::measure_by_parts(Arena& arena) {
   const double growth = total_.facts.error_growth;
   total_.facts = whole_->facts;
   total_.facts.error_growth = growth;
-  for (const int s : {0, 1}) whole_->sides[s].state = total_.states[s];
-  if (!whole_->sides[0].sound() || !whole_->sides[1].sound()) return false;
+  for (const int s : {0, 1}) {
+    whole_->sides[s].state = total_.states[s];
+    if (!is_sound(whole_->sides[s], total_.bases[s])) return false;
+  }
   parts_ = parts;
   return true;
 }
 
 // What is null on all rows is null on some of them, so no fold need prove it again.
-void Training::prove_nulls() {
-  const Scratch scratch;
-  const Problem all = open_all(scratch);
-  for (const int s : {0, 1}) {
-    const auto columns = correlate_side<double>(scratch, *all.sums, s);
-    const auto nulls =
-        whiten<double>(scratch, all.sums->within[s], columns, 0, true, accurate_limit)
-            .null_directions;
-    if (nulls.rows > 0 && are_noise(all.sides[s], columns, nulls)) proven_nulls_[s] = nulls.rows;
-  }
+void Training::gather_evidence(Arena& arena, int side) {
+  const Reader& reader = whole_->sides[side];
+  Evidence& known = whole_->known[side];
+  known.digits = no_digits(arena, reader.table.cols);
+  read_digits(reader.table, reader.rows, known.digits);
+  if (total_.bases[side] != nullptr) return;  // Sums in a basis show their own nulls.
+  const Scratch scratch(arena);
+  const auto gram = correlate_copy(scratch, total_, side);
+  if (has_full_rank(gram)) return;
+  const Evidence evidence = whole_->evidence()[side];
+  const std::array evidences{&evidence};
+  const auto factors = factorise<double>(scratch, gram, {evidences, infinity, true, true});
+  if (!factors.doubtful) known.proven_nulls = gram.columns.varying() - static_cast<Index>(factors.rank);
 }
 
 // The columns R are residuals on the basis Q of all rows, so Q'R = 0 and Q'Q = I, and their sums
@@ -151,7 +152,9 @@ bool Training::refit_confounds(Arena& arena, Problem& problem, const Rows& left_
 
     Matrix<double>& effects = problem.sides[s].confound_effects;
     effects = copied(arena, effects);
-    for (Index c = 0; c < r; ++c) add_row(effects, c, 1.0, change, c);
+    const Basis* own = sums.bases[s];
+    const auto of_columns = own == nullptr ? change : product(arena, change, own->to_columns);
+    for (Index c = 0; c < r; ++c) add_row(effects, c, 1.0, of_columns, c);
     for (Index j = 0; j < state.cols; ++j) {
       state(State::square, j) = sums.within[s](j, j);
       for (Index c = 0; c < r; ++c) summed[s][j] += change(c, j) * change(c, j);
@@ -163,7 +166,7 @@ bool Training::refit_confounds(Arena& arena, Problem& problem, const Rows& left_
 
 std::optional<Problem> Training::without(Arena& arena, Index fold,
                                          const Selection& left_out) const {
-  const Rows rows = rows_at(arena, left_out);
+  const Rows rows = whole_->sides[0].rows.at(arena, left_out);
   Rows rest = whole_->sides[0].rows;
   rest.count -= rows.count;
   rest.mass -= rows.mass;
@@ -199,7 +202,7 @@ std::optional<Problem> Training::without(Arena& arena, Index fold,
       if (summed[s][j] > 0)
         growth = max(growth, summed[s][j] / abs(reader.state(State::square, j)));
     }
-    if (!(growth < most_cancellation) || !reader.sound()) return std::nullopt;
+    if (!(growth < most_cancellation) || !is_sound(reader, sums->bases[s])) return std::nullopt;
   }
   sums->facts.error_growth = total_.facts.error_growth * growth;
   return problem;
@@ -208,7 +211,7 @@ std::optional<Problem> Training::without(Arena& arena, Index fold,
 Problem Training::open(Arena& arena, Index fold) const {
   const auto left_out = whole_ != nullptr ? folds_.left_out(arena, fold) : std::nullopt;
   if (auto problem = left_out ? without(arena, fold, *left_out) : std::nullopt) {
-    const Rows rows = rows_at(arena, all_but(arena, *left_out, sample_.rows.count));
+    const Rows rows = whole_->sides[0].rows.at(arena, all_but(arena, *left_out, sample_.rows.count));
     problem->sides = read_like(arena, *problem, rows);
     return *problem;
   }
@@ -234,12 +237,12 @@ bool Training::solve_from_sums(Index fold, const Options& options, const Layout&
   const auto left_out = folds_.left_out(scratch, fold);
   const auto problem = left_out ? without(scratch, fold, *left_out) : std::nullopt;
   if (!problem) return false;
-  Measured measured{*problem->sums, nullptr, proven_nulls_};
+  Measured measured{*problem->sums, problem->known};
   measured.sums.facts.reg = {options.x.value, options.y.value};
-  if (!solved_by_cholesky(scratch, measured, correlate<double>(scratch, measured.sums), options,
-                          layout, record)) {
-    return false;
-  }
+  if (!solve_measured(scratch, measured, options, layout, record)) return false;
+  // Only the rows can say whether a correlation of 1 is forced.
+  const double* correlations = record + layout.correlations;
+  if (*std::max_element(correlations, correlations + layout.components) >= nearly_one) return false;
   write_confounds(*problem, layout, record);
   return true;
 }

@@ -10,7 +10,10 @@ namespace cancor {
 
 class Training {
  public:
-  Training(Arena& arena, const Sample& sample, const Folds& folds, bool may_subtract = true);
+  using Demands = FunctionRef<std::optional<std::array<Demand, 2>>(const Problem&)>;
+
+  /// All folds are measured in the same bases, chosen for what will be demanded of the sides.
+  Training(Arena& arena, const Sample& sample, const Folds& folds, Demands demands, bool may_subtract = true);
 
   /// A fold's problem: already measured, unless it is wide or subtraction would lose digits.
   Problem open(Arena& arena, Index fold) const;
@@ -23,12 +26,12 @@ class Training {
                        double* record) const;
 
  private:
-  /// The rows at some positions of the sample, with their weights.
-  Rows rows_at(Arena& arena, const Selection& positions) const;
+  void measure_all(Arena& arena);
   Covariances<double> measure_part(Arena& arena, const Rows& rows) const;
   /// Where the folds leave out each row once, their sums make up the total. Says whether they did.
   bool measure_by_parts(Arena& arena);
-  void prove_nulls();
+  /// Finds what every fold may take for granted about a side.
+  void gather_evidence(Arena& arena, int side);
   /// The problem less some rows. Its readers still have all of them.
   std::optional<Problem> without(Arena& arena, Index fold, const Selection& left_out) const;
   /// Fits the confounds again without some rows. Returns false if they then lose a direction.
@@ -40,7 +43,6 @@ class Training {
   Problem* whole_ = nullptr;  // Null where no fold can gain.
   Covariances<double> total_{};
   Covariances<double>* parts_ = nullptr;  // Of the rows that each fold leaves out, if kept.
-  std::array<Index, 2> proven_nulls_{};
 };
 
 }  // namespace cancor

@@ -4,16 +4,14 @@
 #include "resampling/held_out.hpp"
 #include "resampling/training.hpp"
 #include "runtime/parallel.hpp"
-#include "stages/conclude.hpp"
-#include "stages/pairs.hpp"
-#include "stages/row_space.hpp"
+#include "pairs/conclude.hpp"
+#include "pairs/pairs.hpp"
+#include "whitening/row_space.hpp"
 
 namespace cancor {
 namespace {
 
 using Grid = std::array<std::vector<double>, 2>;
-
-constexpr double tuning_limit = 1e6;  // Scores are then good to about 1e-9.
 
 /// Ten penalties from well under the smallest eigenvalue of the covariance to well over the
 /// largest.
@@ -35,12 +33,29 @@ std::vector<double> spanning_grid(const Axes& axes) {
   return grid;
 }
 
-Decomposition decompose_sample(Arena& arena, Problem& problem, const Options& options) {
+Decomposition decompose_sample(Arena& arena, Problem& problem, const Options& options, const Grid& grid) {
+  const auto penalised = [&](int s) { return grid[s].empty() || std::ranges::max(grid[s]) > 0; };
   const Decomposition parts =
-      decompose(arena, problem, {options.x.scale, options.y.scale}, tuning_limit);
+      decompose(arena, problem, {options.x.scale, options.y.scale}, {penalised(0), penalised(1)});
   require_solvable({work_of(parts.axes[0].rank()), work_of(parts.axes[1].rank())}, {1, 1},
                    infinity);
   return parts;
+}
+
+/// Whether a cell's correlations of 1 are forced by rows that are fewer than they seem.
+bool lacks_rows(const Decomposition& parts, const std::array<double, 2>& regs,
+                const Facts<double>& facts) {
+  const Scratch scratch;
+  const std::array sides{whiten(scratch, parts.axes[0], regs[0]).side,
+                         whiten(scratch, parts.axes[1], regs[1]).side};
+  const Layout layout(sides[0].columns.size(), sides[1].columns.size(), 1, 0, true);
+  try {
+    conclude(scratch, sides, parts.penalised(scratch, regs), facts, layout,
+             scratch->take<double>(layout.size));
+  } catch (const DegenerateError&) {
+    return true;
+  }
+  return false;
 }
 
 /// Scores one fold for every cell of the grid; degenerate cells are flagged.
@@ -61,16 +76,20 @@ PairedSums score_fold(Arena& arena, const Problem& problem, const Decomposition&
         const Scratch scratch;
         const auto pairs = leading_pairs(scratch, parts.penalised(scratch, regs), std::min(k, rank),
                                          work_of(rank), Wanted::vectors);
+        double correlation = pairs.values[0];
         for (const int s : {0, 1}) {
           const auto rows = coordinates[s].middle_rows(cell * k, std::min(k, rank));
           transpose(pairs.vectors[s], rows);
           scale_columns(rows, shrink_factors(scratch, parts.axes[s], regs[s]));
+          correlation *= inverse_root(dot(rows.data, rows.data, rows.cols));
           for (Index c = 0; c < rows.rows; ++c) {
             scale_row(rows, c,
                       sqrt(problem.facts.divisor) *
                           inverse_root(dot(rows.row(c), rows.row(c), rows.cols)));
           }
         }
+        degenerate[cell] = min(regs[0], regs[1]) == 0 && correlation >= nearly_one &&
+                           lacks_rows(parts, regs, problem.facts);
       });
 
   std::array readers = read_like(arena, problem, {{test.count, test.index}});
@@ -80,13 +99,13 @@ PairedSums score_fold(Arena& arena, const Problem& problem, const Decomposition&
     const Axes& axes = parts.axes[s];
     readers[s] = standardised(readers[s], axes.columns);
     maps[s] = transposed_copy(arena, product(arena, coordinates[s], to_basis(arena, axes)));
-    if (axes.row_space != nullptr && test.count > 0) {
+    if (axes.wide && test.count > 0) {
       row_products[s] = products_with_rows(arena, readers[s], axes);
     }
   }
   return {arena, test, cells * k, maps[0].rows + maps[1].rows,
           [&](int s, Index first, const Matrix<double>& scores) {
-            if (parts.axes[s].row_space == nullptr) {
+            if (!parts.axes[s].wide) {
               return readers[s].project(first, maps[s], scores);
             }
             multiply(scores, row_products[s].middle_rows(first, scores.rows), maps[s]);
@@ -107,15 +126,17 @@ struct Search {
     HeldOut held_out(folds.count(), cells * k);
     bool* degenerate = scratch->take<bool>(folds.count() * cells);
     std::array<std::atomic<bool>, 2> dependent{};
+    std::array<std::atomic<bool>, 2> rounded_sum{};
     const double rank =
         work_of(std::min({sample.sides[0].cols, sample.sides[1].cols, sample.rows.count}));
     const double work = fitting_work(sample) + work_of(cells, 5e4 + 4 * rank * rank * (rank + 100));
     folds.for_each(work, [&](Index fold, Arena& arena) {
       const Rows test = select_rows(arena, folds.test(arena, fold), false);
       Problem problem = training.open(arena, fold);
-      const Decomposition parts = decompose_sample(arena, problem, options);
+      const Decomposition parts = decompose_sample(arena, problem, options, grid);
       for (const int s : {0, 1}) {
         if (parts.axes[s].rank() < parts.axes[s].columns.varying()) dependent[s] = true;
+        if (std::ranges::min(grid[s]) == 0 && has_decimal_sum(parts.axes[s])) rounded_sum[s] = true;
       }
       held_out.record(fold, test.count,
                       score_fold(arena, problem, parts, test, grid, k, degenerate + fold * cells));
@@ -130,13 +151,16 @@ struct Search {
       }
     }
     for (const int s : {0, 1}) {
-      if (dependent[s] && !ridge_of(options, s).scale) rescore_unpenalised(s, options, grid, out);
+      const bool other_units = dependent[s] && !ridge_of(options, s).scale;
+      const bool other_rank = rounded_sum[s] && std::ranges::max(grid[s]) > 0;
+      if (other_units || other_rank) rescore_unpenalised(s, options, grid, out);
     }
     return out;
   }
 
   /// Without a penalty, a fit shares weight between dependent columns in standardised units,
-  /// whatever `scale` is. Held-out rows that break the dependence can tell.
+  /// whatever `scale` is. Held-out rows that break the dependence can tell. It also drops a plain
+  /// sum that only decimals keep from zero.
   void rescore_unpenalised(int side, Options options, const Grid& grid,
                            std::vector<double>& out) const {
     const Index width = std::ssize(grid[1]);
@@ -159,11 +183,13 @@ Tuning tune_sample(const Sample& sample, const Options& options, const Resamplin
   const Index k = checked_components(options, sample.sides[0].cols, sample.sides[1].cols,
                                      work_of(sample.rows.count));
   const Folds folds(scratch, sample, plan);
-  const Training training(scratch, sample, folds);
+  const Training training(scratch, sample, folds, [](const Problem& /*whole*/) {
+ return std::optional(std::array{tuning_demand, tuning_demand});
+ });
   if (grid[0].empty() || grid[1].empty()) {
     const Scratch whole;
     Problem problem = training.open_all(whole);
-    const Decomposition parts = decompose_sample(whole, problem, options);
+    const Decomposition parts = decompose_sample(whole, problem, options, grid);
     for (const int s : {0, 1}) {
       if (grid[s].empty()) grid[s] = spanning_grid(parts.axes[s]);
     }

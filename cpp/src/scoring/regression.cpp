@@ -1,7 +1,7 @@
 #include "scoring/regression.hpp"
 
 #include "linalg/cholesky.hpp"
-#include "stages/penalty.hpp"
+#include "whitening/penalty.hpp"
 
 namespace cancor {
 

@@ -1,70 +1,121 @@
 #include "streaming/chunk.hpp"
 
 #include "data/side_by_side.hpp"
-#include "linalg/cholesky.hpp"
-#include "stages/whiten.hpp"
 
 namespace cancor {
-namespace {
 
-/// A triangular factor of a chunk from its sums of products, for sides that are well-conditioned
-/// but for directions that prove to be null, as with one-hot columns. Its columns have length 1.
-bool factor_from_sums(const Covariances<double>& sums, const BothColumns& columns,
-                      const std::array<Reader, 2>& readers, const Matrix<double>& factor) {
-  const Scratch scratch;
-  std::array<Side<double>, 2> sides;
+Chunk::Chunk(Arena& arena, const std::array<Reader, 2>& readers, const Bases& bases)
+    : readers_(readers),
+      sums_(measure(arena, readers_[0], &readers_[1], facts_of(readers[0].rows), bases)),
+      bases_(sums_.bases) {
   for (const int s : {0, 1}) {
-    const auto [side, nulls, doubtful] = whiten(scratch, sums.within[s], columns[s], 0.0, true,
-                                                accurate_limit / 10 / sums.facts.error_growth);
-    if (doubtful || (nulls.rows > 0 && !are_noise(readers[s], columns[s], nulls))) return false;
-    sides[s] = side;
+    const Matrix<double>& summed = sums_.states[s];
+    states_[s] = copied(arena, summed);
+    if (bases_[s] == nullptr) continue;
+    multiply(states_[s].middle_rows(State::drift, 1), summed.middle_rows(State::drift, 1),
+             bases_[s]->to_columns, {.right = Part::upper});
+    std::copy_n(squares_of_columns(arena, *bases_[s], summed.row(State::square)), summed.cols,
+                states_[s].row(State::square));
   }
-  const auto k = whitened_cross(scratch, sums.between, sides[0].to_weights, Part::full,
-                                sides[1].to_weights, Part::full);
-  const auto rest = zeros(scratch, k.cols, k.cols);
-  for (Index j = 0; j < k.cols; ++j) rest(j, j) = 1;
-  multiply(rest, transposed(k), k, {.update = Update::subtract, .result = Part::upper});
-  if (!has_all_pivots(cholesky(scratch, rest, 0).upper)) return false;
-  const Index start = round_up(k.rows, lanes);
-  fill_zero(factor);
-  copy(sides[0].to_loadings, factor);
-  multiply(factor.block(0, start, k.rows, k.cols), k, sides[1].to_loadings, {.right = Part::upper});
-  multiply(factor.block(start, start, k.cols, k.cols), rest, sides[1].to_loadings,
-           {.left = Part::upper, .right = Part::upper});
-  return true;
 }
 
-}  // namespace
-
-Matrix<double> chunk_as_rows(Arena& arena, const Covariances<double>& sums,
-                             const std::array<Reader, 2>& readers, const double* gains) {
-  const Index start = round_up(readers[0].table.cols, lanes);
-  const Index width = start + readers[1].table.cols;
-  const Index count = readers[0].rows.count;
-  const std::array centred{readers[0].standardised(sums.states[0], gains),
-                           readers[1].standardised(sums.states[1], gains + start)};
-  const SideBySide both(centred[0], &centred[1]);
-  const auto rows = matrix(arena, std::min(count, width), width);
-  if (count < width) {
-    both(0, 0, rows);
-    return rows;
-  }
-  const BothColumns columns = correlate(arena, sums);
-  double* lengths = zero_vector(arena, width);
-  bool faithful = count >= 4 * width;  // It must not lose a column that varies by a few eps.
+double* Chunk::exponents(Arena& arena) const {
+  const Frame frame{{states_[0].cols, states_[1].cols}, nullptr};
+  double* out = arena.filled(frame.width(), -infinity);
   for (const int s : {0, 1}) {
-    for (Index j = 0; j < columns[s].size(); ++j) {
-      if (columns[s].gain[j] > 0) {
-        lengths[s * start + j] = gains[s * start + j] / columns[s].gain[j];
-      }
-      faithful &= columns[s].gain[j] > 0 || sums.states[s](State::square, j) == 0;
+    const Matrix<double>& state = states_[s];
+    for (Index j = 0; j < state.cols; ++j) {
+      const double size = abs(state(State::shift, j) + state(State::drift, j)) +
+                          sqrt(state(State::square, j) / sums_.facts.mass);
+      if (!(size > 0)) continue;
+      out[frame.start(s) + j] =
+          std::min(std::ilogb(size) - std::ilogb(state(State::scale, j)) + 1, 1022);
     }
   }
-  if (!faithful || !factor_from_sums(sums, columns, readers, rows)) {
-    return triangular_factor(arena, both.stream()).block(0, 0, width, width);
+  return out;
+}
+
+Portion Chunk::with_mean(Arena& arena, const Frame& frame, double* gains) const {
+  const Rows& rows = readers_[0].rows;
+  const Portion out{rows.mass * rows.unit, zeros(arena, 2, frame.width()), {}};
+  for (const int s : {0, 1}) {
+    const Matrix<double>& state = states_[s];
+    for (Index j = 0; j < state.cols; ++j) {
+      const Index place = frame.start(s) + j;
+      const double factor = frame.factors[place] / state(State::scale, j);
+      out.mean(0, place) = state(State::shift, j) * factor;
+      out.mean(1, place) = state(State::drift, j) * factor;
+      gains[place] = factor * sqrt(rows.unit);
+    }
   }
-  scale_columns(rows, lengths);
-  return rows;
+  return out;
+}
+
+Scatter Chunk::scatter(Arena& arena, const Frame& frame) const {
+  double* gains = zero_vector(arena, frame.width());
+  Scatter out{with_mean(arena, frame, gains), bases_, 1};
+  const auto values = out.portion.values = matrix(arena, frame.width(), frame.width());
+  const double mass = sums_.facts.mass;
+  const auto place = [&](const Matrix<double>& products, int row_side, int col_side) {
+    const Pack* drift = sums_.states[col_side].pack_row(State::drift);
+    const Pack* gain = reinterpret_cast<const Pack*>(gains + frame.start(col_side));
+    for_each_row(products, [&](Index i) {
+      const Index row = frame.start(row_side) + i;
+      const Pack total = mass * sums_.states[row_side](State::drift, i);
+      Pack* target = values.pack_row(row) + frame.start(col_side) / lanes;
+      for (Index j = 0; j < (row_side == col_side ? i / lanes + 1 : products.packs()); ++j) {
+        target[j] = (products.pack_row(i)[j] - total * drift[j]) * gains[row] * gain[j];
+      }
+    });
+  };
+  place(sums_.within[0], 0, 0);
+  fill_zero(values.middle_rows(frame.cols[0], frame.start(1) - frame.cols[0]));
+  place(sums_.between, 1, 0);
+  place(sums_.within[1], 1, 1);
+
+  for (const int s : {0, 1}) {
+    for (Index j = 0; j < frame.cols[s]; ++j) {
+      const double square = sums_.states[s](State::square, j);
+      const double removed = mass * std::pow(sums_.states[s](State::drift, j), 2);
+      double left = max(square - removed, 0.0);
+      if (bases_[s] != nullptr) {
+        // What is left of a dependent column can be all drift. Its square must then stay above
+        // the rounding of its products.
+        const Index at = frame.start(s) + j;
+        values(at, at) += 8 * epsilon * removed * gains[at] * gains[at];
+        left += negligible_square * states_[s](State::square, j);
+      }
+      if (square > 0) out.cancellation = max(out.cancellation, square / left);
+    }
+  }
+  out.cancellation *= sums_.facts.error_growth;
+  return out;
+}
+
+Scatter Chunk::scatter_in(Arena& arena, const Bases& bases, const Frame& frame) {
+  Bases loaded{};
+  for (const int s : {0, 1}) {
+    readers_[s].settled = true;
+    if (bases[s] != nullptr) loaded[s] = rescaled(arena, *bases[s], states_[s].row(State::scale));
+  }
+  *this = Chunk(arena, readers_, loaded);
+  bases_ = bases;
+  return scatter(arena, frame);
+}
+
+Portion Chunk::rows(Arena& arena, const Frame& frame) const {
+  double* gains = zero_vector(arena, frame.width());
+  Portion out = with_mean(arena, frame, gains);
+  const std::array centred{readers_[0].standardised(states_[0], gains),
+                           readers_[1].standardised(states_[1], gains + frame.start(1))};
+  const SideBySide both(centred[0], &centred[1]);
+  if (readers_[0].rows.count < frame.width()) {
+    out.values = matrix(arena, readers_[0].rows.count, frame.width());
+    both(0, 0, out.values);
+  } else {
+    out.values = triangular_factor(arena, both.stream()).block(0, 0, frame.width(), frame.width());
+  }
+  return out;
 }
 
 }  // namespace cancor

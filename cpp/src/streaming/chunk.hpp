@@ -1,12 +1,33 @@
+// The rows of one update, in the forms that a summary can take them in.
 #pragma once
 
-#include "stages/covariances.hpp"
+#include "streaming/scatter.hpp"
+#include "summary/covariances.hpp"
 
 namespace cancor {
 
-/// Rows whose scatter is that of a measured chunk, with each column multiplied by its gain.
-/// They are triangular, unless the chunk has fewer rows than columns. Changes `sums`.
-Matrix<double> chunk_as_rows(Arena& arena, const Covariances<double>& sums,
-                             const std::array<Reader, 2>& readers, const double* gains);
+class Chunk {
+ public:
+  /// Measures the rows in the bases, which are for the data's own units, unless the values are too
+  /// large or small for that.
+  Chunk(Arena& arena, const std::array<Reader, 2>& readers, const Bases& bases);
+
+  /// For each column of a portion, the exponent of a power of two above its size; -inf for zeros.
+  double* exponents(Arena& arena) const;
+  Scatter scatter(Arena& arena, const Frame& frame) const;
+  /// Measures the rows again.
+  Scatter scatter_in(Arena& arena, const Bases& bases, const Frame& frame);
+  /// Centred rows with the same scatter: triangular, unless there are fewer of them than columns.
+  Portion rows(Arena& arena, const Frame& frame) const;
+
+ private:
+  /// The mean in a frame, and the factors that take loaded values there.
+  Portion with_mean(Arena& arena, const Frame& frame, double* gains) const;
+
+  std::array<Reader, 2> readers_;
+  Covariances<double> sums_;
+  Bases bases_;
+  std::array<Matrix<double>, 2> states_;  // Of the columns themselves; the squares are rough.
+};
 
 }  // namespace cancor

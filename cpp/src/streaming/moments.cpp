@@ -2,7 +2,7 @@
 
 #include "cancor/error.hpp"
 #include "runtime/parallel.hpp"
-#include "stages/columns.hpp"
+#include "summary/columns.hpp"
 #include "streaming/summary.hpp"
 
 namespace cancor {

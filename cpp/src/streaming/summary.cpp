@@ -1,7 +1,6 @@
 #include "streaming/summary.hpp"
 
 #include "fitting/routes.hpp"
-#include "linalg/cholesky.hpp"
 #include "runtime/message.hpp"
 #include "streaming/chunk.hpp"
 
@@ -20,8 +19,10 @@ double power_of_two(double exponent) {
 Moments::Summary::Summary(Index p, Index q)
     : cols{p, q},
       exponents_(storage_.filled(width(), -infinity)),
+      factors_(storage_.filled(round_up(width(), lanes), 1.0)),
       epsilons_(storage_.filled(width(), 0.0)),
-      scatter_{0, zeros(storage_, 2, width()), {}},
+      digits_(no_digits(storage_, width())),
+      scatter_{{0, zeros(storage_, 2, width()), {}}},
       factor_{0, zeros(storage_, 2, width()), {}} {}
 
 void Moments::Summary::reserve(Portion& portion) {
@@ -35,7 +36,7 @@ void Moments::Summary::require_columns(Index p, Index q) const {
 }
 
 Rows Moments::Summary::rows() const {
-  const double mass = scatter_.mass + factor_.mass;
+  const double mass = scatter_.portion.mass + factor_.mass;
   return {{static_cast<Index>(rows_)},      nullptr,        mass,
           effective_size(mass, rows_),      whole_weights_, 1,
           static_cast<Index>(rows_dropped_)};
@@ -48,78 +49,55 @@ void Moments::Summary::raise_exponents(const double* needed) {
   for (Index j = 0; j < width(); ++j) {
     factors[j] = needed[j] > exponents_[j] ? power_of_two(exponents_[j] - needed[j]) : 1;
     changed |= factors[j] != 1;
-    exponents_[j] = max(exponents_[j], needed[j]);
+    if (!(needed[j] > exponents_[j])) continue;
+    exponents_[j] = needed[j];
+    factors_[j] = power_of_two(-needed[j]);
   }
   if (!changed) return;
-  rescale(scatter_, factors, true);
+  rescale(scatter_.portion, factors, true);
   rescale(factor_, factors, false);
 }
 
-bool Moments::Summary::try_scatter(const Portion& portion, double additions, double cancellation) {
-  const Scratch scratch;
-  const Union both(scratch, scatter_, portion);
-  const auto add_to = [&](const Matrix<double>& target, Index first) {
-    for (Index i = 0; i < target.rows; ++i) {
-      const auto row = target.left(i + 1);
-      add_row(row, i, 1.0, portion.values.block(first, first, target.rows, i + 1), i);
-      add_row(row, i, both.gap(0, first + i), both.gap.block(0, first, 1, i + 1), 0);
-    }
+Portion Moments::Summary::all_rows(Arena& arena) const {
+  return extended(arena, factor_, as_rows(arena, scatter_, frame()));
+}
+
+void Moments::Summary::replace(const Portion& factor, const Scatter* scatter) {
+  const auto assign = [](Portion& to, const Portion& from) {
+    to.mass = from.mass;
+    if (from.mass == 0) return;
+    copy(from.values, to.values);
+    copy(from.mean, to.mean);
   };
-  // Adding rows raises the inverse correlation matrix by at most the growth of the diagonal.
-  double growth = scatter_.mass > 0 ? 1 : infinity;
-  for (Index j = 0; scatter_.mass > 0 && j < width(); ++j) {
-    const double added = portion.values(j, j) + both.gap(0, j) * both.gap(0, j);
-    if (added > 0) growth = max(growth, 1 + added / scatter_.values(j, j));
+  if (factor.mass > 0) reserve(factor_);
+  if (scatter != nullptr) reserve(scatter_.portion);
+  for (int s = 0; scatter != nullptr && s < 2; ++s) {
+    if (scatter->bases[s] == nullptr || basis_room_[s].to_columns.rows > 0) continue;
+    basis_room_[s] = {matrix(storage_, cols[s], cols[s]), matrix(storage_, cols[s], cols[s])};
   }
-  const double limit =
-      accurate_limit / cancellation / sqrt(max((additions_ + additions) / 200, 1.0));
-  double bound = bound_ * growth;
-  if (!(bound <= limit)) {
-    bound = 1;
-    for (const int s : {0, 1}) {
-      const auto trial = zeros(scratch, cols[s], cols[s]);
-      if (scatter_.mass > 0) {
-        copy(scatter_.values.block(start(s), start(s), cols[s], cols[s]), trial);
-      }
-      add_to(trial, start(s));
-      to_correlations(scratch, trial);
-      const auto factors = cholesky(scratch, trial, 0);
-      bound = max(bound, magnification(factors.inverse, sum_of_squares(factors.inverse), limit));
-      if (!has_all_pivots(factors.upper) || !(bound <= limit)) return false;
-    }
+  assign(factor_, factor);
+  if (scatter == nullptr) return;
+  assign(scatter_.portion, scatter->portion);
+  scatter_ = {scatter_.portion, {}, scatter->additions, 1, scatter->error};
+  for (const int s : {0, 1}) {
+    if (scatter->bases[s] == nullptr) continue;
+    copy(scatter->bases[s]->from_columns, basis_room_[s].from_columns);
+    copy(scatter->bases[s]->to_columns, basis_room_[s].to_columns);
+    scatter_.bases[s] = &basis_room_[s];
   }
-  reserve(scatter_);
-  add_to(scatter_.values, 0);
-  copy(both.mean, scatter_.mean);
-  scatter_.mass += portion.mass;
-  additions_ += additions;
-  bound_ = bound;
-  return true;
 }
 
-// A stream of short chunks starts in the factor, since none alone has full rank. Each time that
-// its rows double, the factor gets a chance to become the scatter matrix, which is far faster.
-bool Moments::Summary::promote(const Portion& factor, double new_rows) {
+// A stream of short chunks starts in the factor, since none alone has full rank.
+void Moments::Summary::keep_factor(const Portion& factor, double new_rows) {
   const double wanted = 1.25 * work_of(std::max(cols[0], cols[1]) + 2);
-  if (scatter_.mass > 0 || rows_ == 0 || rows_ + new_rows < wanted ||
-      std::ilogb((rows_ + new_rows) / wanted) == std::ilogb(rows_ / wanted)) {
-    return false;
-  }
+  const bool doubles = rows_ > 0 && rows_ + new_rows >= wanted &&
+                       std::ilogb((rows_ + new_rows) / wanted) > std::ilogb(rows_ / wanted);
+  if (!doubles) return replace(factor, nullptr);
   const Scratch scratch;
-  const auto products =
-      cross_product(scratch, factor.values, factor.values,
-                    {.left = Part::lower, .right = Part::upper, .result = Part::lower});
-  if (!try_scatter({factor.mass, factor.mean, products}, 1, 1)) return false;
-  factor_.mass = 0;
-  return true;
-}
-
-void Moments::Summary::replace_factor(const Portion& factor) {
-  if (factor.mass == factor_.mass && factor.values.data == factor_.values.data) return;
-  reserve(factor_);
-  copy(factor.values, factor_.values);
-  copy(factor.mean, factor_.mean);
-  factor_.mass = factor.mass;
+  const Portion all = extended(scratch, factor, as_rows(scratch, scatter_, frame()));
+  const auto in_bases = [&](const Bases& bases) { return scatter_of(scratch, all, bases, frame()); };
+  const auto scatter = conditioned(scratch, in_bases({}), frame(), in_bases);
+  replace(scatter ? Portion{} : factor, scatter ? &*scatter : nullptr);
 }
 
 void Moments::Summary::add(const Sample& sample, bool drop_missing) {
@@ -134,62 +112,45 @@ void Moments::Summary::add(const Sample& sample, bool drop_missing) {
   }
   std::array readers{Reader(scratch, sample.sides[0], rows, side_names[0]),
                      Reader(scratch, sample.sides[1], rows, side_names[1])};
-  for (const Reader& reader : readers) reader.guess_shift();
-  const auto sums = measure(scratch, readers[0], &readers[1], facts_of(rows));
-  const auto state = zeros(scratch, State::count, width());
-  for (const int s : {0, 1}) copy(sums.states[s], state.block(0, start(s), State::count, cols[s]));
-
-  double* needed = scratch->filled(width(), -infinity);
-  double cancellation = 1;
-  for_each_column([&](Index /*unused*/, Index j) {
-    const double square = state(State::square, j);
-    const double drift = state(State::drift, j);
-    const double size = abs(state(State::shift, j) + drift) + sqrt(square / rows.mass);
-    if (size > 0) {
-      needed[j] = std::min(std::ilogb(size) - std::ilogb(state(State::scale, j)) + 1, 1022);
-    }
-    if (square > 0) {
-      cancellation = max(cancellation, square / max(square - rows.mass * drift * drift, 0.0));
-    }
-  });
-  raise_exponents(needed);
-
-  Portion chunk{rows.mass * rows.unit, zeros(scratch, 2, width()),
-                matrix(scratch, width(), width())};
-  double* gains = zero_vector(scratch, width());
-  for_each_column([&](Index /*unused*/, Index j) {
-    const double factor = power_of_two(-exponents_[j] - std::ilogb(state(State::scale, j)));
-    chunk.mean(0, j) = state(State::shift, j) * factor;
-    chunk.mean(1, j) = state(State::drift, j) * factor;
-    gains[j] = factor * sqrt(rows.unit);
-  });
-  const auto place = [&](const Matrix<double>& products, int row_side, int col_side) {
-    const Pack* drift = sums.states[col_side].pack_row(State::drift);
-    const Pack* gain = reinterpret_cast<const Pack*>(gains + start(col_side));
-    for_each_row(products, [&](Index i) {
-      const Index row = start(row_side) + i;
-      const Pack total = rows.mass * state(State::drift, row);
-      Pack* out = chunk.values.pack_row(row) + start(col_side) / lanes;
-      for (Index j = 0; j < (row_side == col_side ? i / lanes + 1 : products.packs()); ++j) {
-        out[j] = (products.pack_row(i)[j] - total * drift[j]) * gains[row] * gain[j];
-      }
-    });
-  };
-  place(sums.within[0], 0, 0);
-  fill_zero(chunk.values.middle_rows(cols[0], start(1) - cols[0]));
-  place(sums.between, 1, 0);
-  place(sums.within[1], 1, 1);
-
-  const bool enough = rows_ + work_of(rows.count) > work_of(std::max(cols[0], cols[1]));
-  if (!enough || !try_scatter(chunk, 1, cancellation * sums.facts.error_growth)) {
-    chunk.values = chunk_as_rows(scratch, sums, readers, gains);
-    const Portion factor = extended(scratch, factor_, chunk);
-    if (!promote(factor, work_of(rows.count))) replace_factor(factor);
+  Bases bases = scatter_.bases;
+  for (const int s : {0, 1}) {
+    readers[s].rounding_verified = true;  // It is judged on all the chunks together.
+    readers[s].guess_shift();
+    const Demand demand{.tolerance = default_tolerance / 2, .for_any_pair = true};
+    if (rows_ == 0) bases[s] = foresee_basis(scratch, readers[s], cols[0] + cols[1], demand);
   }
-  rows_ += static_cast<double>(rows.count);
+  Chunk chunk(scratch, readers, bases);
+  const auto count = static_cast<double>(rows.count);
+  const auto digits = copied(scratch, digits_);
+  for (const int s : {0, 1}) {
+    const Table& table = sample.sides[s];
+    read_binary_digits(table, rows, frame().part(digits, s));
+    if (rows_ == 0 || std::ilogb(rows_ + count) > std::ilogb(rows_)) {
+      read_decimal_digits(table, rows, frame().part(digits, s));
+    }
+  }
+  raise_exponents(chunk.exponents(scratch));
+
+  const Scatter scatter = chunk.scatter(scratch, frame());
+  if (!try_adding(scatter_, scatter, frame())) {
+    const auto in_bases = [&](const Bases& other) { return chunk.scatter_in(scratch, other, frame()); };
+    // A new scatter matrix costs as much as a QR of about that many rows.
+    const bool worth_it = rows.count > (rows_ == 0 ? 1 : 2) * std::max(cols[0], cols[1]);
+    const auto fresh = worth_it ? conditioned(scratch, scatter, frame(), in_bases) : std::nullopt;
+    if (fresh) {
+      replace(all_rows(scratch), &*fresh);
+    } else {
+      keep_factor(extended(scratch, factor_, chunk.rows(scratch, frame())), count);
+    }
+  }
+  rows_ += count;
   rows_dropped_ += static_cast<double>(rows.dropped);
   whole_weights_ &= rows.repeated;
-  for (Index j = 0; j < width(); ++j) epsilons_[j] = max(epsilons_[j], state(State::rounding, j));
+  copy(digits, digits_);
+  for (const int s : {0, 1}) {
+    double* epsilons = epsilons_ + start(s);
+    for (Index j = 0; j < cols[s]; ++j) epsilons[j] = max(epsilons[j], epsilon_of(sample.sides[s], j));
+  }
 }
 
 void Moments::Summary::add(const Summary& other) {
@@ -200,18 +161,25 @@ void Moments::Summary::add(const Summary& other) {
   for (Index j = 0; j < width(); ++j) {
     factors[j] = power_of_two(other.exponents_[j] - exponents_[j]);
   }
-  const Portion scatter = rescaled(scratch, other.scatter_, factors, true);
+  Scatter scatter = other.scatter_;
+  scatter.portion = rescaled(scratch, scatter.portion, factors, true);
   // Everything that can fail comes before the first change.
-  Portion factor = extended(scratch, factor_, rescaled(scratch, other.factor_, factors, false));
+  const Portion factor = extended(scratch, factor_, rescaled(scratch, other.factor_, factors, false));
   if (factor.mass > 0) reserve(factor_);
-  if (scatter.mass > 0 && !try_scatter(scatter, other.additions_, 1)) {
-    factor = extended(scratch, factor, as_rows(scratch, scatter));
+  if (scatter.portion.mass == 0 || try_adding(scatter_, scatter, frame())) {
+    replace(factor, nullptr);
+  } else if (scatter_.portion.mass == 0) {
+    replace(factor, &scatter);
+  } else {
+    replace(extended(scratch, factor, as_rows(scratch, scatter, frame())), nullptr);
   }
-  if (factor.mass > 0) replace_factor(factor);
   rows_ += other.rows_;
   rows_dropped_ += other.rows_dropped_;
   whole_weights_ &= other.whole_weights_;
-  for (Index j = 0; j < width(); ++j) epsilons_[j] = max(epsilons_[j], other.epsilons_[j]);
+  for (Index j = 0; j < width(); ++j) {
+    epsilons_[j] = max(epsilons_[j], other.epsilons_[j]);
+    for (Index i = 0; i < Digits::count; ++i) digits_(i, j) = max(digits_(i, j), other.digits_(i, j));
+  }
 }
 
 void Moments::Summary::solve(const Options& options, const Layout& layout, double* record) const {
@@ -219,37 +187,33 @@ void Moments::Summary::solve(const Options& options, const Layout& layout, doubl
   Facts<double> facts = facts_of(rows());
   facts.reg = {options.x.value, options.y.value};
   const auto state = zeros(scratch, State::count, width());
-  std::fill_n(state.row(State::scale), round_up(width(), lanes), 1.0);
-  for (Index j = 0; j < width(); ++j) state(State::scale, j) = power_of_two(-exponents_[j]);
-  std::copy_n(epsilons_, width(), state.row(State::rounding));
-  const std::array states{state.left(cols[0]), state.block(0, start(1), State::count, cols[1])};
+  std::copy_n(factors_, round_up(width(), lanes), state.row(State::scale));
+  for (Index j = 0; j < width(); ++j) state(State::rounding, j) = rounding_of(digits_, j, epsilons_[j]);
+  const std::array states{frame().part(state, 0), frame().part(state, 1)};
+  const std::array evidence{Evidence{.digits = frame().part(digits_, 0)},
+                            Evidence{.digits = frame().part(digits_, 1)}};
 
-  if (factor_.mass == 0) {
+  if (factor_.mass == 0 && scatter_.bases == Bases{}) {
     const Scratch attempt;
-    const auto values = copied(attempt, scatter_.values);
-    copy(scatter_.mean, state.middle_rows(State::shift, 2));
+    const auto values = copied(attempt, scatter_.portion.values);
+    copy(scatter_.portion.mean, state.middle_rows(State::shift, 2));
     for (Index j = 0; j < width(); ++j) state(State::square, j) = values(j, j);
-    const Covariances<double> sums{
-        states,
-        {values.block(0, 0, cols[0], cols[0]), values.block(start(1), start(1), cols[1], cols[1])},
-        values.block(start(1), 0, cols[1], cols[0]),
-        facts};
-    if (solved_by_cholesky(attempt, {sums, nullptr}, correlate<double>(attempt, sums), options,
-                           layout, record)) {
-      return;
-    }
+    const Covariances<double> sums{states,
+                                   {frame().within(values, 0), frame().within(values, 1)},
+                                   values.block(start(1), 0, cols[1], cols[0]),
+                                   facts};
+    if (solve_measured(attempt, {sums, evidence}, options, layout, record)) return;
   }
 
-  const Portion all = extended(scratch, factor_, as_rows(scratch, scatter_));
+  const Portion all = all_rows(scratch);
   const auto factor = copied(scratch, all.values);
   copy(all.mean, state.middle_rows(State::shift, 2));
   column_dots(factor, factor, state.row(State::square));
   const std::array columns{describe(scratch, states[0], facts),
                            describe(scratch, states[1], facts)};
-  for (const int s : {0, 1}) {
-    scale_columns(factor.block(0, start(s), width(), cols[s]), columns[s].gain);
-  }
-  solve_factor(scratch, factor, columns, facts, options, layout, record);
+  for (const int s : {0, 1}) scale_columns(frame().part(factor, s), columns[s].gain);
+  Whitener whitener(scratch, factor, columns, facts, evidence, {scaled_sides(options)});
+  solve_whitened(scratch, whitener, layout, record);
 }
 
 }  // namespace cancor

@@ -1,10 +1,10 @@
 // What `Moments` holds. A scatter matrix is fast but squares the condition number, so it takes
-// only rows that leave it well-conditioned. The rest go into a triangular factor, by QR.
+// only rows that leave it well-conditioned, in a basis of its choosing. The rest go into a triangular factor, by QR.
 #pragma once
 
 #include "cancor/moments.hpp"
 #include "data/sample.hpp"
-#include "streaming/portion.hpp"
+#include "streaming/scatter.hpp"
 
 namespace cancor {
 
@@ -35,23 +35,26 @@ class Moments::Summary {
   }
 
   void raise_exponents(const double* needed);
-  /// Adds the portion to the scatter matrix if both sides then stay well-conditioned.
-  bool try_scatter(const Portion& portion, double additions, double cancellation);
-  /// Makes a new factor the scatter matrix instead, if it is due and well-conditioned.
-  bool promote(const Portion& factor, double new_rows);
-  void replace_factor(const Portion& factor);
+  Frame frame() const { return {cols, factors_}; }
+  /// The factor with the scatter's rows appended.
+  Portion all_rows(Arena& arena) const;
+  /// Each time that the rows double, all of them get a chance to become the scatter matrix.
+  void keep_factor(const Portion& factor, double new_rows);
+  /// Takes copies. Nothing changes unless all of it does.
+  void replace(const Portion& factor, const Scatter* scatter);
   void reserve(Portion& portion);
 
   Arena storage_;
   double* exponents_;  // Of the power of two above each column's size; -inf while it is all zero.
-  double* epsilons_;
-  Portion scatter_;
+  double* factors_;    // 2^-exponent
+  double* epsilons_;   // Of the types that each column came in.
+  Matrix<double> digits_;
+  Scatter scatter_;
+  std::array<Basis, 2> basis_room_{};
   Portion factor_;
   double rows_ = 0;
   double rows_dropped_ = 0;
   bool whole_weights_ = true;
-  double additions_ = 0;
-  double bound_ = infinity;  // On the scatter's magnification of errors; spares most checks.
 };
 
 }  // namespace cancor

@@ -1,7 +1,9 @@
 // A side with more columns than rows, worked on through n x n matrices only.
 #pragma once
 
-#include "stages/axes.hpp"
+#include <optional>
+
+#include "whitening/axes.hpp"
 
 namespace cancor {
 
@@ -14,9 +16,9 @@ std::optional<Side<double>> whiten_rows(Arena& arena, const Matrix<double>& prod
                                         const Reader& reader, const Columns<double>& columns,
                                         double dimension, double reg, bool scaled);
 
-/// By the eigenvectors of G if its condition number is within `limit`, else by a QR of Z'.
+/// The same ladder as for columns: the eigenvectors of G, a preconditioned pass, or a QR of Z'.
 Axes axes_of_rows(Arena& arena, const Matrix<double>& products, const Reader& reader,
-                  const Columns<double>& columns, double dimension, bool scaled, double limit);
+                  const Columns<double>& columns, double dimension, bool scaled, double tolerance);
 
 /// Turns combinations of rows, (n, k) each, into weights and loadings: unpadded (cols, k).
 void expand_rows(const Side<double>& side, const Matrix<double>& for_weights,

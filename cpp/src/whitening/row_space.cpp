@@ -1,9 +1,10 @@
-#include "stages/row_space.hpp"
+#include "whitening/row_space.hpp"
 
 #include "linalg/cholesky.hpp"
 #include "linalg/svd.hpp"
 #include "linalg/symmetric_eigen.hpp"
 #include "runtime/parallel.hpp"
+#include "whitening/preconditioner.hpp"
 
 namespace cancor {
 namespace {
@@ -47,17 +48,6 @@ struct Transposed {
   }
   RowStream stream() const { return {reader.table.cols, {reader.rows.count, 0}, *this, *this}; }
 };
-
-/// The singular value below which a direction of the row space cannot be told from rounding.
-double noise_level(const Columns<double>& columns, Index rows, bool scaled) {
-  const auto penalty = metric(columns, scaled);
-  double square = 0;
-  for (Index j = 0; j < columns.size(); ++j) {
-    const double noise = columns.noise[j] * penalty.ratio(columns.std[j]);
-    square += noise * noise;
-  }
-  return sqrt(square / static_cast<double>(rows));
-}
 
 /// As rows: the directions that centring and the confounds have emptied.
 Matrix<double> emptied_directions(Arena& arena, const Reader& reader) {
@@ -122,14 +112,12 @@ std::optional<Side<double>> whiten_rows(Arena& arena, const Matrix<double>& prod
   for (Index i = 0; i < filling.rows; ++i) scale_row(filling, i, total / static_cast<double>(n));
   multiply(filled, transposed(emptied), filling, {Update::add});
   const auto [upper, inverse] = cholesky(arena, filled, 0);
-  const double trace = sum_of_squares(inverse);
-  const double noise = noise_level(columns, n, scaled);
-  if (!has_all_pivots(upper) || !(trace * largest < full_rank_limit) ||
-      noise * noise * trace >= 1) {
-    return std::nullopt;
-  }
-  const double limit = accurate_limit / largest;
-  const bool resolved = magnification(inverse, trace, limit) <= limit;
+  const auto plain = bound_error(largest, inverse, default_tolerance);
+  const double noise = row_threshold(columns, n, metric(columns, scaled));
+  const double noise_share = noise * noise * sum_of_squares(inverse);
+  // Weights come through the inverse, which must keep a few digits even under a penalty.
+  if (!has_all_pivots(upper) || !(plain.any_pair < 1e-4) || noise_share >= 1) return std::nullopt;
+  const bool resolved = plain.holds();
   if (!resolved && !scaled) return std::nullopt;
 
   const auto penalty = penalty_of(reg, scaled, columns.std, columns.size());
@@ -145,8 +133,11 @@ std::optional<Side<double>> whiten_rows(Arena& arena, const Matrix<double>& prod
   });
   const auto map = cholesky(arena, penalised, 0).inverse;
   // A penalty can make up for an ill-conditioned G, except in pairs of very small variance.
-  if (!resolved && !(penalty.keep * magnification(map, sum_of_squares(map), limit) <= limit)) {
-    return std::nullopt;
+  ErrorBound<double> error{.any_pair = plain.any_pair};
+  if (!resolved) {
+    error = bound_error(penalty.keep * largest, map, default_tolerance);
+    error.per_weight = plain.per_weight;
+    if (!error.holds()) return std::nullopt;
   }
   const auto scores = penalised;
   multiply(scores, map, upper, {.left = Part::lower, .right = Part::upper});
@@ -162,35 +153,37 @@ std::optional<Side<double>> whiten_rows(Arena& arena, const Matrix<double>& prod
                       .rank = dimension,
                       .reg = reg,
                       .scaled = scaled,
-                      .limit = resolved ? infinity : limit,
-                      .row_space = &reader};
+                      .error = error,
+                      .noise_share = noise_share,
+                      .reader = &reader,
+                      .wide = true};
 }
 
 Axes axes_of_rows(Arena& arena, const Matrix<double>& products, const Reader& reader,
-                  const Columns<double>& columns, double dimension, bool scaled, double limit) {
+                  const Columns<double>& columns, double dimension, bool scaled, double tolerance) {
   const Index n = products.rows;
   auto rank = static_cast<Index>(max(dimension, 0.0));
-  Eigenpairs<double> pairs{};
-  const bool by_eigenvalues = limit > 0;
-  if (by_eigenvalues) pairs = symmetric_eigen(arena, copied(arena, products), rank, rank);
-  if (by_eigenvalues && (rank == 0 || pairs.values[rank - 1] * limit > pairs.values[0])) {
-    for (Index i = 0; i < rank; ++i) pairs.values[i] = sqrt(pairs.values[i]);
+  auto [values, vectors] = symmetric_eigen(arena, copied(arena, products), rank, rank);
+  Matrix<double> basis;
+  if (rank == 0 || product_rounding * values[0] < tolerance * values[rank - 1]) {
+    for (Index i = 0; i < rank; ++i) values[i] = sqrt(values[i]);
+    basis = transposed_copy(arena, vectors);
   } else {
-    const Reader values = in_metric(arena, reader, columns, scaled);
-    const Transposed transposed{values};
-    const Svd parts = svd(arena, triangular_factor(arena, transposed.stream()).block(0, 0, n, n));
-    pairs = {parts.values, parts.right};
+    const Reader rows = in_metric(arena, reader, columns, scaled);
+    const Transposed transposed{rows};
+    const auto quick = preconditioned_factor(arena, transposed.stream(), products);
+    const auto factor = quick ? *quick : triangular_factor(arena, transposed.stream()).block(0, 0, n, n);
+    const Svd parts = svd(arena, transposed_copy(arena, factor));
+    values = parts.values;
+    basis = parts.left;
   }
-  const double noise = noise_level(columns, n, scaled);
-  while (rank > 0 && pairs.values[rank - 1] <= max(noise, arithmetic_noise * pairs.values[0])) {
-    --rank;
-  }
+  const double noise = row_threshold(columns, n, metric(columns, scaled));
+  while (rank > 0 && values[rank - 1] <= max(noise, arithmetic_noise * values[0])) --rank;
 
-  Axes axes{columns, pairs.values, {},     transposed_copy(arena, pairs.vectors.left(rank)),
-            {},      scaled,       &reader};
-  axes.basis = transposed_copy(arena, axes.to_loadings);
-  axes.to_weights = axes.to_loadings;
+  basis = basis.top(rank);
+  Axes axes{columns, values, basis, basis, basis, scaled, 0, &reader, true};
   axes.to_weights = to_basis(arena, axes);  // U' / values
+  axes.noise_share = noise * noise * sum_of_squares(axes.to_weights);
   return axes;
 }
 
@@ -199,7 +192,7 @@ Axes axes_of_rows(Arena& arena, const Matrix<double>& products, const Reader& re
 void expand_rows(const Side<double>& side, const Matrix<double>& for_weights,
                  const Matrix<double>& for_loadings, double* weights, double* loadings) {
   const Columns<double>& columns = side.columns;
-  const Reader unit = standardised(*side.row_space, columns);
+  const Reader unit = standardised(*side.reader, columns);
   const auto penalty = penalty_of(side.reg, side.scaled, columns.std, columns.size());
   const auto metric_of = [&](Index j) { return std::pow(penalty.ratio(columns.std[j]), 2); };
   const Index k = for_weights.cols;
@@ -226,9 +219,9 @@ void expand_rows(const Side<double>& side, const Matrix<double>& for_weights,
 }
 
 Matrix<double> products_with_rows(Arena& arena, const Reader& other, const Axes& axes) {
-  const auto out = zeros(arena, other.rows.count, axes.row_space->rows.count);
+  const auto out = zeros(arena, other.rows.count, axes.reader->rows.count);
   const Scratch scratch(arena);
-  const Reader own = in_metric(scratch, *axes.row_space, axes.columns, axes.scaled);
+  const Reader own = in_metric(scratch, *axes.reader, axes.columns, axes.scaled);
   const Reader new_rows = other.standardised(other.state, own.gain);
   sum_over_rows(out, axes.columns.size(), work_of(2, out.rows, out.cols, axes.columns.size()),
                 [&](Index first, Index count, const Matrix<double>& sums) {

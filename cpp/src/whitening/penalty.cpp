@@ -1,4 +1,4 @@
-#include "stages/penalty.hpp"
+#include "whitening/penalty.hpp"
 
 namespace cancor {
 

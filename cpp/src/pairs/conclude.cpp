@@ -1,11 +1,8 @@
-#include "stages/conclude.hpp"
+#include "pairs/conclude.hpp"
 
-#include "cancor/error.hpp"
-#include "data/sample.hpp"
-#include "runtime/message.hpp"
 #include "runtime/parallel.hpp"
-#include "stages/pairs.hpp"
-#include "stages/row_space.hpp"
+#include "pairs/pairs.hpp"
+#include "whitening/row_space.hpp"
 
 namespace cancor {
 namespace {
@@ -48,16 +45,16 @@ Directions<T> expand(Arena& arena, const Side<T>& side, const Matrix<T>& vectors
                      const SideLayout& at, Index k, T* record) {
   const Part shape = side.triangular ? Part::upper : Part::full;
   const bool lower = side.triangular && !any(side.reg > 0.0);
-  Directions<T> out{
-      cross_product(arena, side.to_weights, vectors, {.left = shape}),
-      cross_product(arena, side.to_loadings, vectors, {.left = lower ? Part::lower : Part::full}),
-      zero_vector<T>(arena, at.cols)};
+  Directions<T> out{cross_product(arena, side.to_weights, vectors, {.left = shape}), {},
+                    zero_vector<T>(arena, at.cols)};
+  out.loadings = cross_product(arena, side.to_loadings, side.loadings_from_weights ? out.weights : vectors,
+                               {.left = lower ? Part::lower : Part::full});
   for (Index j = 0; j < side.columns.state.packs(); ++j) {
     const Pack std = reinterpret_cast<const Pack*>(side.columns.std)[j];
     reinterpret_cast<Pack*>(out.to_units)[j] = select(std > 0.0, 1.0 / std, 0.0);
   }
   if constexpr (!in_lanes<T>) {
-    if (side.row_space != nullptr) {
+    if (side.wide) {
       const auto for_weights = zeros(arena, out.weights.rows, k);
       const auto for_loadings = zeros(arena, out.weights.rows, k);
       copy_exactly(out.weights, for_weights);
@@ -109,24 +106,36 @@ void write_side_facts(const Side<T>& side, const SideLayout& at, T* record) {
   }
 }
 
-}  // namespace
-
-void require_solvable(const std::array<double, 2>& ranks, const std::array<double, 2>& regs,
-                      double dimension) {
-  if (solvable(ranks, regs, dimension)) return;
-  for (const int side : {0, 1}) {
-    if (ranks[side] > 0) continue;
-    throw Error(
-        message("every column of ", side_names[side],
-                " is constant (or explained by the confounds), so it correlates with nothing; "
-                "give it a column that varies"));
+/// What the sides' errors add to each pair's by mixing it with its neighbours, returned or not.
+template <class T>
+const T* mixing_errors(Arena& arena, const std::array<Side<T>, 2>& sides, const T* values,
+                       Index count, Index available) {
+  T* errors = zero_vector<T>(arena, count);
+  const auto holds = holds_for_any_pair(sides);
+  const T error = max(sides[0].error.any_pair, sides[1].error.any_pair);
+  for (Index c = 0; c < count && any(!holds); ++c) {
+    T gap = values[c] - (c + 1 < available ? values[c + 1] : T(0.0));
+    if (c > 0) gap = min(gap, values[c - 1] - values[c]);
+    errors[c] = select(holds, 0.0, error * error * max(values[0], 1.0) / gap);
   }
-  throw DegenerateError(message(
-      "X has rank ", ranks[0], " and Y has rank ", ranks[1], ", but the rows leave only ",
-      dimension,
-      " degrees of freedom, so correlations of 1 are forced whatever the data; "
-      "penalise both sides, for example with reg=\"auto\", or use more rows or fewer columns"));
+  return errors;
 }
+
+/// Where a correlation is 1: leaves a lane in doubt, and checks the rows of one problem.
+template <class T>
+MaskOf<T> check_ones(const std::array<Side<T>, 2>& sides, const Matrix<T>& k, const Facts<T>& facts,
+                     const T* correlations, Index count) {
+  T largest = 0.0;
+  for (Index c = 0; c < count; ++c) largest = max(largest, correlations[c]);
+  const auto is_one = (sides[0].reg == 0.0 || sides[1].reg == 0.0) && largest >= least_one(sides);
+  if constexpr (!in_lanes<T>) {
+    if (is_one) require_enough_rows(sides, k, facts);
+    return false;
+  }
+  return is_one;
+}
+
+}  // namespace
 
 template <class T>
 MaskOf<T> conclude(Arena& arena, const std::array<Side<T>, 2>& sides, const Matrix<T>& k,
@@ -137,8 +146,9 @@ MaskOf<T> conclude(Arena& arena, const std::array<Side<T>, 2>& sides, const Matr
   const T rank = min(ranks[0], ranks[1]);
   const bool penalised = any(regs[0] > 0.0 || regs[1] > 0.0);
   const bool untested = !any(regs[0] == 0.0 && regs[1] == 0.0) || layout.correlations_only;
-  Wanted wanted = untested ? Wanted::vectors : Wanted::vectors_and_spectrum;
-  if (layout.correlations_only && !penalised) wanted = Wanted::values;
+  const MaskOf<T> holds = holds_for_any_pair(sides);
+  Wanted wanted = untested && !any(!holds) ? Wanted::vectors : Wanted::vectors_and_spectrum;
+  if (!needs_vectors(sides, layout)) wanted = Wanted::values;
 
   const Index available = std::min(k.rows, k.cols);
   const Index count = std::min(layout.components, available);
@@ -155,7 +165,7 @@ MaskOf<T> conclude(Arena& arena, const std::array<Side<T>, 2>& sides, const Matr
   }
   if (wanted == Wanted::values) {
     for (Index c = 0; c < count; ++c) record[layout.correlations + c] = min(pairs.values[c], 1.0);
-    return doubtful;
+    return doubtful || check_ones(sides, k, facts, record + layout.correlations, count);
   }
 
   std::array<Directions<T>, 2> directions;
@@ -171,6 +181,8 @@ MaskOf<T> conclude(Arena& arena, const std::array<Side<T>, 2>& sides, const Matr
 
   const Index strips = ceil_div(count, per_pack<T>);
   Mask* unresolved = arena.filled(strips, Mask(false));
+  const bool checked = penalised || any(!holds);
+  const T* mixing = checked ? mixing_errors(arena, sides, pairs.values, count, available) : nullptr;
   const double work = work_of(100, layout.sides[0].cols + layout.sides[1].cols, count);
   parallel_for(strips, work, [&](Index task) {
     const Strip<T> strip{task * per_pack<T>, std::min(per_pack<T>, count - task * per_pack<T>)};
@@ -178,8 +190,8 @@ MaskOf<T> conclude(Arena& arena, const std::array<Side<T>, 2>& sides, const Matr
     // Under a penalty the scores' variance, weights . loadings, is not 1.
     std::array<Pack, 2> variances{1.0, 1.0};
     std::array<Pack, 2> scales{indicator(live), indicator(live)};
-    for (const int s : {0, 1}) {
-      if (!any(regs[s] > 0.0)) continue;
+    Pack error = checked ? strip.get(mixing) : 0.0;
+    for (int s = 0; checked && s < 2; ++s) {
       Pack variance = 0.0;
       Pack square = 0.0;
       for (Index j = 0; j < layout.sides[s].cols; ++j) {
@@ -187,10 +199,15 @@ MaskOf<T> conclude(Arena& arena, const std::array<Side<T>, 2>& sides, const Matr
         variance += weight * strip.get(directions[s].loadings.row(j));
         square += weight * weight;
       }
-      unresolved[task] = unresolved[task] || (live && !(square <= variance * sides[s].limit));
-      variances[s] = select(live, variance, 0.0);
-      scales[s] = inverse_root(variances[s]);
+      if (any(regs[s] > 0.0)) {
+        variances[s] = select(live, variance, 0.0);
+        scales[s] = inverse_root(variances[s]);
+      }
+      const Pack own = select(variances[s] > 0.0, square / variances[s], not_a_number);
+      const Mask counts = (regs[s] > 0.0 || !holds) && sides[s].error.per_weight > 0.0;
+      error += select(counts, 0.5 * sides[s].error.per_weight * own, 0.0);
     }
+    unresolved[task] = live && !(error <= max(sides[0].error.allowed, sides[1].error.allowed));
     const Pack value = strip.get(pairs.values);
     const Pack correlation = min(value * scales[0] * scales[1], 1.0);
     strip.put(record + layout.correlations, correlation);
@@ -215,7 +232,7 @@ MaskOf<T> conclude(Arena& arena, const std::array<Side<T>, 2>& sides, const Matr
       }
     }
   });
-  for (Index task = 0; penalised && task < strips; ++task) {
+  for (Index task = 0; checked && task < strips; ++task) {
     if constexpr (in_lanes<T>) {
       doubtful = doubtful || unresolved[task];
     } else {
@@ -232,7 +249,8 @@ MaskOf<T> conclude(Arena& arena, const std::array<Side<T>, 2>& sides, const Matr
                                                              : select(regs[0] + regs[1] > 0.0, 0.0,
                                                                       min(pairs.values[i], 1.0));
   }
-  return doubtful;
+  if (!in_lanes<T> && any(doubtful)) return doubtful;
+  return doubtful || check_ones(sides, k, facts, record + layout.correlations, count);
 }
 
 template bool conclude(Arena&, const std::array<Side<double>, 2>&, const Matrix<double>&,

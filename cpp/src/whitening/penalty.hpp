@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cancor/options.hpp"
-#include "stages/columns.hpp"
+#include "summary/columns.hpp"
 
 namespace cancor {
 
@@ -12,6 +12,10 @@ inline const Ridge& ridge_of(const Options& options, int side) {
 
 /// Whether a penalty is in the units of Z; an absent one may as well be.
 inline bool is_scaled(const Ridge& ridge) { return ridge.scale || ridge.value == 0; }
+
+inline std::array<bool, 2> scaled_sides(const Options& options) {
+  return {is_scaled(options.x), is_scaled(options.y)};
+}
 
 /// The penalised covariance of Z is keep Z'Z + add diag(1 / ratio^2), which is finite for any reg.
 template <class T>

@@ -1,0 +1,162 @@
+#include "data/rounding.hpp"
+
+#include "linalg/partial_sums.hpp"
+
+namespace cancor {
+namespace {
+
+constexpr double half_epsilon = 0x1p-10;
+constexpr double single_epsilon = 0x1p-23;
+/// Values with more binary places than this are not short fractions.
+constexpr double short_places = 8;
+/// Below this size the fixed step of float16's subnormal numbers counts.
+constexpr double tiny_half = 0x1p-12;
+
+double bits_of(double type_epsilon) { return min(1.0 - std::ilogb(type_epsilon), 53); }
+
+/// The bits of a double's significand beyond the first so many.
+Pack bits_beyond(int count) { return std::bit_cast<double>((std::uint64_t{1} << (53 - count)) - 1); }
+
+Mask is_nonzero(Pack bits) { return merge_bits(bits, 1.0) > 1.0; }
+
+/// Whether more rows could change the column's rounding.
+bool is_open(const Matrix<double>& digits, Index j, double type_epsilon) {
+  if (digits(Digits::places, j) <= short_places) return true;
+  if (type_epsilon == half_epsilon) return digits(Digits::largest, j) < tiny_half;
+  return digits(Digits::bits, j) <= (type_epsilon == single_epsilon ? 11 : 24);
+}
+
+/// Takes the OR of each column's bits, its least step and its largest value.
+void add_block(const Block& block, const Matrix<double>& seen) {
+  for (Index j = 0; j < block.packs; ++j) {
+    Pack bits = seen.pack_row(0)[j];
+    Pack step = seen.pack_row(1)[j];
+    Pack largest = seen.pack_row(2)[j];
+    for (Index i = 0; i < block.rows; ++i) {
+      const Pack size = abs(block(i, j));
+      // A number and its predecessor differ from its lowest set bit down.
+      const Pack lowest = size - common_bits(size, size * (1 - epsilon / 2));
+      const Mask power_of_two = common_bits(size, infinity) == size;
+      step = min(step, select(size > 0.0, select(power_of_two, size, lowest), infinity));
+      bits = merge_bits(bits, size);
+      largest = max(largest, size);
+    }
+    seen.pack_row(0)[j] = bits;
+    seen.pack_row(1)[j] = step;
+    seen.pack_row(2)[j] = largest;
+  }
+}
+
+void raise(const Matrix<double>& digits, Digits::Row row, Index j, double value) {
+  digits(row, j) = max(digits(row, j), value);
+}
+
+}  // namespace
+
+Matrix<double> no_digits(Arena& arena, Index cols) {
+  const auto digits = zeros(arena, Digits::count, cols);
+  std::fill_n(digits.row(Digits::places), cols, -Digits::many);
+  return digits;
+}
+
+void read_binary_digits(const Table& table, const Selection& rows, const Matrix<double>& digits) {
+  constexpr Index band = 64;
+  const Scratch scratch;
+  const Pack* ones = scratch->filled(band / lanes, Pack(1.0));
+  const Pack* none = scratch->filled(band / lanes, Pack(0.0));
+  const Block buffer = panels(scratch, block_rows, band / lanes);
+  const auto room = matrix(scratch, 3, band);
+  for (Index start = 0; start < table.cols; start += band) {
+    const auto seen = room.left(std::min(band, table.cols - start));
+    fill_zero(seen);
+    std::fill_n(seen.pack_row(1), seen.packs(), Pack(infinity));
+    const auto open = [&] {
+      for (Index j = start; j < start + seen.cols; ++j) {
+        if (is_open(digits, j, epsilon_of(table, j))) return true;
+      }
+      return false;
+    };
+    for (Index first = 0; first < rows.count && open(); checkpoint()) {
+      for (const Index end = std::min(rows.count, 8 + std::min<Index>(16 * first, first + 65'536));
+           first < end;) {
+        const Block block = buffer.part(0, 0, std::min(block_rows, end - first), seen.packs());
+        load_block(table, rows, first, start / lanes, ones, none, block);
+        add_block(block, seen);
+        first += block.rows;
+      }
+      for (Index j = 0; j < seen.cols; ++j) {
+        if (!(seen(2, j) > 0 && seen(2, j) < infinity && seen(1, j) > 0)) continue;
+        const auto significand = std::bit_cast<std::uint64_t>(seen(0, j)) | std::uint64_t{1} << 52;
+        raise(digits, Digits::bits, start + j, 53 - std::countr_zero(significand));
+        raise(digits, Digits::places, start + j, -std::ilogb(seen(1, j)));
+        raise(digits, Digits::largest, start + j, seen(2, j));
+      }
+    }
+  }
+}
+
+void read_decimal_digits(const Table& table, const Selection& rows, const Matrix<double>& digits) {
+  const Index count = std::min<Index>(rows.count, 64);
+  for (Index j = 0; j < table.cols; ++j) {
+    for (Index i = 0; i < count && digits(Digits::figures, j) < Digits::many; ++i) {
+      const double value = abs(value_at(table, rows.source(scattered_row(i, count, rows.count)), j));
+      if (value == 0) continue;
+      // A decimal that was stored as float32 is known to six figures.
+      const bool single = value < 1e38 && static_cast<float>(value) == value;
+      double figures = single ? 6 : 12;
+      double decimals = figures - 1 - std::floor(std::log10(value));
+      const double scaled = value * std::pow(10.0, decimals);
+      double whole = std::round(scaled);
+      if (!(abs(scaled - whole) <= scaled * (single ? single_epsilon / 2 : 4 * epsilon))) {
+        figures = decimals = Digits::many;
+      } else {
+        for (; std::fmod(whole, 10) == 0; --figures, --decimals) whole /= 10;
+      }
+      raise(digits, Digits::figures, j, figures);
+      raise(digits, Digits::decimals, j, decimals);
+    }
+  }
+}
+
+double rounding_of(const Matrix<double>& digits, Index column, double type_epsilon) {
+  const double bits = digits(Digits::bits, column);
+  const double places = digits(Digits::places, column);
+  const double largest = digits(Digits::largest, column);
+  if (largest == 0) return type_epsilon;
+  // The bits that fixed-point numbers would need. Floating ones use fewer than that.
+  const double width = std::ceil(std::log2(largest)) + places;
+  const double room = bits_of(type_epsilon);
+  if (type_epsilon < epsilon) return largest <= 0x1p53 ? 0 : type_epsilon;  // An integer type.
+  if (type_epsilon == half_epsilon && largest < tiny_half) return min(0x1p-22 / largest, 0.25);
+  if (bits >= 10 && bits <= 11 && width > 12 && places > 2) return max(type_epsilon, half_epsilon);
+  if (bits >= 23 && bits <= 24 && width > 25) return max(type_epsilon, single_epsilon);
+  const bool whole_or_quarters = places <= 2 && width - min(places, 0) <= room;
+  const bool short_fractions = places > 2 && places <= short_places && bits < room && bits != 24;
+  if (whole_or_quarters || short_fractions) return 0;
+  return bits >= 12 && bits <= 24 ? max(type_epsilon, single_epsilon) : type_epsilon;
+}
+
+Pack coarsest_rounding(const Block& values, Index pack, Pack type_epsilon) {
+  Pack bits = 0.0;
+  for (Index i = 0; i < values.rows; ++i) bits = merge_bits(bits, values(i, pack));
+  const Mask single = !is_nonzero(common_bits(bits, bits_beyond(24))) && type_epsilon >= epsilon;
+  if (!any(single)) return type_epsilon;
+  Mask fractions = false;
+  for (Index i = 0; i < values.rows; ++i) {
+    const Pack size = abs(values(i, pack));
+    fractions = fractions || !((size + 0x1p50) - 0x1p50 == size);  // That rounds to quarters.
+  }
+  const Mask half = fractions && !is_nonzero(common_bits(bits, bits_beyond(11)));
+  return max(type_epsilon, select(single, select(half, half_epsilon, single_epsilon), 0.0));
+}
+
+// Numbers are written with a fixed count either of decimals or of figures. Whichever it was gives
+// the larger step.
+double decimal_step(const Matrix<double>& digits, Index column, double size) {
+  const double figures = digits(Digits::figures, column);
+  const double decimals = digits(Digits::decimals, column);
+  if (decimals == 0 || figures == Digits::many || digits(Digits::places, column) <= 2) return 0;
+  return std::pow(10.0, max(-decimals, std::floor(std::log10(size)) + 1 - figures));
+}
+
+}  // namespace cancor

@@ -1,0 +1,31 @@
+// Several small problems at once, one in each SIMD lane.
+#pragma once
+
+#include "cancor/layout.hpp"
+#include "whitening/whitener.hpp"
+
+namespace cancor {
+
+/// The widest side that gains from being solved in lanes.
+inline constexpr Index widest_in_lanes = 56;
+
+/// Where each lane's record goes; null for a lane without a problem.
+using Targets = std::array<double*, lanes>;
+
+/// Solves problems on the ladder's first rung. Their sums have no basis, and are left as they are.
+/// Returns the lanes that need more.
+Mask solve_in_lanes(const std::array<const Measured*, lanes>& problems, const Goal& goal,
+                    const Layout& layout, const Targets& targets);
+
+/// A problem that is whitened already. Its sides are not wide, and their maps are square.
+struct WhitenedProblem {
+  std::array<const Side<double>*, 2> sides;
+  Matrix<double> k;  ///< It may be unpadded.
+  const Facts<double>* facts;
+};
+
+/// Concludes up to `lanes` problems. Returns the lanes that are to be concluded alone.
+Mask conclude_in_lanes(std::span<const WhitenedProblem> problems, const Layout& layout,
+                       const Targets& targets);
+
+}  // namespace cancor

@@ -1,0 +1,29 @@
+// Whitened sides -> a record. Scaling and sign are decided here, for every route.
+#pragma once
+
+#include "cancor/layout.hpp"
+#include "pairs/degeneracy.hpp"
+
+namespace cancor {
+
+/// Whether the sides' errors are within the bound whatever the pairs.
+template <class T>
+MaskOf<T> holds_for_any_pair(const std::array<Side<T>, 2>& sides) {
+  const T allowed = max(sides[0].error.allowed, sides[1].error.allowed);
+  return sides[0].error.any_pair <= allowed && sides[1].error.any_pair <= allowed;
+}
+
+/// Whether `conclude` reads the sides' columns and maps.
+template <class T>
+bool needs_vectors(const std::array<Side<T>, 2>& sides, const Layout& layout) {
+  return !layout.correlations_only ||
+         any(sides[0].reg > 0.0 || sides[1].reg > 0.0 || !holds_for_any_pair(sides));
+}
+
+/// Writes the record, given the product K of X's whitened scores with Y's. Returns the problems
+/// that need a more careful route; their records are not to be used.
+template <class T>
+MaskOf<T> conclude(Arena& arena, const std::array<Side<T>, 2>& sides, const Matrix<T>& k,
+                   const Facts<T>& facts, const Layout& layout, T* record);
+
+}  // namespace cancor

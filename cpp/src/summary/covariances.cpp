@@ -1,0 +1,153 @@
+#include "summary/covariances.hpp"
+
+#include "data/side_by_side.hpp"
+
+namespace cancor {
+namespace {
+
+/// out = function(a, b), for each Pack of products that is set.
+template <class Function>
+void for_each_product(const Covariances<double>& out, const Covariances<double>& a,
+                      const Covariances<double>& b, const Function& function) {
+  const auto apply = [&](const Matrix<double>& to, const Matrix<double>& first,
+                         const Matrix<double>& second, bool lower) {
+    for_each_row(to, [&](Index i) {
+      for (Index j = 0; j < (lower ? i / lanes + 1 : to.packs()); ++j) {
+        to.pack_row(i)[j] = function(first.pack_row(i)[j], second.pack_row(i)[j]);
+      }
+    });
+  };
+  for (const int s : {0, 1}) apply(out.within[s], a.within[s], b.within[s], true);
+  apply(out.between, a.between, b.between, false);
+}
+
+/// Centres sums of products and puts them in the units of Z, in place.
+template <class T>
+void standardise(const Matrix<T>& products, const SideGram<T>& rows, const SideGram<T>& cols) {
+  const Pack* drift = cols.summed.pack_row(State::drift);
+  const Pack* gain = reinterpret_cast<const Pack*>(cols.columns.gain);
+  const Index packs = products.packs();
+  for_each_row(products, [=, &rows](Index i) {
+    const Pack total = rows.facts.mass * rows.summed(State::drift, i);
+    const Pack row_gain = rows.columns.gain[i];
+    Pack* row = products.pack_row(i);
+    for (Index j = 0; j < packs; ++j) row[j] = (row[j] - total * drift[j]) * row_gain * gain[j];
+  });
+}
+
+/// The state of the columns Z = U R, from that of U and its whole products H: the drift times R,
+/// and the diagonal of R' H R.
+Matrix<double> state_of_columns(Arena& arena, const Matrix<double>& summed,
+                                const Matrix<double>& products, const Matrix<double>& to_columns) {
+  const auto state = copied(arena, summed);
+  const Scratch scratch(arena);
+  multiply(state.middle_rows(State::drift, 1), summed.middle_rows(State::drift, 1), to_columns);
+  column_dots(to_columns, product(scratch, products, to_columns, {.right = Part::upper}),
+              state.row(State::square));
+  return state;
+}
+
+}  // namespace
+
+Covariances<double> measure(Arena& arena, Reader& x, Reader* y, const Facts<double>& facts,
+                            Bases bases) {
+  const SideBySide both(x, y);
+  const RowStream stream = both.stream();
+  const Index start = stream.second_run_start();
+  for (;;) {
+    const Gram sums = both.summed(arena, bases);
+    Covariances<double> out{.states = {}, .within = {}, .between = {}, .facts = facts, .bases = bases};
+    out.facts.error_growth = facts.error_growth * sum_growth(sums.depth);
+    out.between = sums.products.block(y == nullptr ? 0 : start, 0, stream.runs[1], stream.runs[0]);
+    bool sound = true;
+    for (int side = 0; side < (y == nullptr ? 1 : 2); ++side) {
+      Reader& reader = side == 0 ? x : *y;
+      const Index first = side * start;
+      out.states[side] = reader.state;
+      out.within[side] = sums.products.block(first, first, reader.table.cols, reader.table.cols);
+      for (Index j = 0; j < reader.table.cols; ++j) {
+        reader.state(State::square, j) = out.within[side](j, j);
+      }
+      reader.record_pass(&sums.totals(column_sums, first), reader.state.row(State::square),
+                         &sums.totals(column_bits, first));
+      if (reader.settled || is_sound(reader, out.bases[side])) continue;
+      reader.settle();
+      bases[side] = nullptr;
+      sound = false;
+    }
+    if (sound) return out;
+  }
+}
+
+Covariances<double> room_for_sums(Arena& arena, const std::array<Reader, 2>& readers) {
+  const Index p = readers[0].table.cols;
+  const Index q = readers[1].table.cols;
+  return {{copied(arena, readers[0].state), copied(arena, readers[1].state)},
+          {matrix(arena, p, p), matrix(arena, q, q)},
+          matrix(arena, q, p),
+          {}};
+}
+
+void copy(const Covariances<double>& from, Covariances<double>& to) {
+  for (const int s : {0, 1}) copy(from.states[s], to.states[s]);
+  for_each_product(to, from, from, [](Pack value, Pack /*same*/) { return value; });
+  to.facts = from.facts;
+  to.bases = from.bases;
+}
+
+void combine(Covariances<double>& out, const Covariances<double>& a, double sign,
+             const Covariances<double>& b) {
+  const double mass = a.facts.mass + sign * b.facts.mass;
+  for (const int s : {0, 1}) {
+    for (Index j = 0; j < a.states[s].packs(); ++j) {
+      const auto at = [&](const Covariances<double>& sums, State::Row row) -> Pack& {
+        return sums.states[s].pack_row(row)[j];
+      };
+      at(out, State::drift) = at(a, State::drift) * (a.facts.mass / mass) +
+                              at(b, State::drift) * (sign * b.facts.mass / mass);
+      at(out, State::square) = at(a, State::square) + sign * at(b, State::square);
+    }
+  }
+  for_each_product(out, a, b, [sign](Pack first, Pack second) { return first + sign * second; });
+  out.facts.error_growth = max(a.facts.error_growth, b.facts.error_growth);
+  out.facts.mass = mass;
+  out.bases = a.bases;
+}
+
+template <class T>
+SideGram<T> correlate_side(Arena& arena, const Covariances<T>& sums, int side) {
+  const Matrix<T>& products = sums.within[side];
+  const Basis* basis = sums.bases[side];
+  mirror_lower(products);
+  Matrix<T> state = sums.states[side];
+  if constexpr (!in_lanes<T>) {
+    if (basis != nullptr) state = state_of_columns(arena, state, products, basis->to_columns);
+  }
+  SideGram<T> gram{describe(arena, state, sums.facts), products, sums.states[side], nullptr,
+                   sums.facts};
+  if constexpr (!in_lanes<T>) {
+    if (basis != nullptr) gram.basis = rescaled(arena, *basis, gram.columns.gain);
+    // A column that only wavers counts as constant, so no other may have been freed of it.
+    for (Index j = 0; basis != nullptr && j < state.cols; ++j) {
+      const double* row = basis->from_columns.row(j);
+      if (gram.columns.gain[j] == 0 && state(State::square, j) > 0 && dot(row, row, state.cols) > 1) {
+        gram.facts.error_growth = infinity;
+      }
+    }
+  }
+  standardise(products, gram, gram);
+  return gram;
+}
+
+template <class T>
+std::array<SideGram<T>, 2> correlate(Arena& arena, const Covariances<T>& sums) {
+  const std::array grams{correlate_side(arena, sums, 0), correlate_side(arena, sums, 1)};
+  standardise(sums.between, grams[1], grams[0]);
+  return grams;
+}
+
+template SideGram<double> correlate_side(Arena&, const Covariances<double>&, int);
+template std::array<SideGram<double>, 2> correlate(Arena&, const Covariances<double>&);
+template std::array<SideGram<Pack>, 2> correlate(Arena&, const Covariances<Pack>&);
+
+}  // namespace cancor

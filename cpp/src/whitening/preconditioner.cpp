@@ -1,0 +1,77 @@
+#include "whitening/preconditioner.hpp"
+
+#include "linalg/cholesky.hpp"
+
+namespace cancor {
+
+const Basis* preconditioner(Arena& arena, const SideGram<double>& gram) {
+  const Index size = gram.columns.size();
+  SideGram<double> plain = gram;
+  plain.facts.error_growth = 1;
+  double* lengths = zero_vector(arena, size);
+  for (Index j = 0; j < size; ++j) {
+    lengths[j] = gram.columns.gain[j] > 0 ? 1 / gram.columns.gain[j] : 0;
+  }
+  return rescaled(arena, *decorrelating(arena, gram.products, product_errors(arena, plain), gram.basis),
+                  lengths);
+}
+
+const Basis* basis_if_needed(Arena& arena, const SideGram<double>& gram, const Demand& demand) {
+  {
+    const Scratch scratch(arena);
+    const Evidence hopeful{.proven_nulls = gram.columns.size()};
+    const std::array evidences{&hopeful};
+    const auto [side, map, doubtful] =
+        whiten<double>(scratch, gram, gram.basis == nullptr ? demand.reg : 0, demand.scaled, evidences, demand.tolerance);
+    if (!doubtful && (demand.for_any_pair ? side.error.holds() : side.error.promises(map.cols))) {
+      return nullptr;
+    }
+  }
+  return preconditioner(arena, gram);
+}
+
+const Basis* foresee_basis(Arena& arena, const Reader& reader, Index all_cols, const Demand& demand) {
+  const Index n = reader.rows.count;
+  const Index cols = reader.table.cols;
+  const Index count = 2 * cols + 32;
+  if (cols < 2 || n < 24 * count || work_of(n, all_cols + lanes, all_cols + 20) < 1e7) return nullptr;
+  Index* positions = arena.take<Index>(count);
+  for (Index i = 0; i < count; ++i) positions[i] = scattered_row(i, count, n);
+  Reader few = reader.at(arena, {count, positions});
+  few.settled = few.rounding_verified = true;  // Bad values are for the pass itself to report.
+  Facts<double> facts = facts_of(few.rows);
+  // By so much the inverse of a sample's products overstates that of all rows.
+  facts.error_growth = work_of(count - cols) / work_of(count);
+  const auto sums = measure(arena, few, nullptr, facts);
+  return few.sound() ? basis_if_needed(arena, correlate_side(arena, sums, 0), demand) : nullptr;
+}
+
+std::optional<Matrix<double>> preconditioned_factor(Arena& arena, const RowStream& stream,
+                                                    const Matrix<double>& products) {
+  const Index size = products.rows;
+  double* shifts = zero_vector(arena, size);
+  for (Index j = 0; j < size; ++j) shifts[j] = product_error(size) * products(j, j);
+  const Basis* basis = decorrelating(arena, products, shifts, nullptr);
+  const auto second =
+      gram(arena, InBasis(stream, {basis, nullptr}).stream(), nullptr).products.block(0, 0, size, size);
+  mirror_lower(second);
+  double largest = 0;
+  for (Index j = 0; j < size; ++j) largest = max(largest, products(j, j));
+  // The rounding of the new products matters only beside directions that are not noise.
+  const double floor = product_rounding * largest * arithmetic_noise * arithmetic_noise;
+  double* lengths = zero_vector(arena, size);
+  for (Index j = 0; j < size; ++j) {
+    second(j, j) += floor + product_rounding * second(j, j);
+    lengths[j] = sqrt(second(j, j));
+  }
+  const auto [upper, inverse] = cholesky(arena, second, 0.0);
+  if (!has_all_pivots(upper)) return std::nullopt;
+  scale_columns(inverse, lengths);
+  for (Index j = 0; j < size; ++j) {
+    if (upper(j, j) * upper(j, j) < largest * arithmetic_noise * arithmetic_noise) scale_row(inverse, j, 0.0);
+  }
+  if (!bound_error(1, inverse, default_tolerance).holds()) return std::nullopt;
+  return product(arena, upper, basis->to_columns, {.left = Part::upper, .right = Part::upper});
+}
+
+}  // namespace cancor

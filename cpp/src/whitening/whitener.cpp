@@ -1,0 +1,184 @@
+#include "whitening/whitener.hpp"
+
+#include "data/side_by_side.hpp"
+
+namespace cancor {
+
+Whitener::Whitener(Arena& arena, const Measured& measured, const Goal& goal)
+    : arena_(arena),
+      goal_(goal),
+      facts_(measured.sums.facts),
+      side_count_(measured.sums.within[1].rows > 0 ? 2 : 1),
+      evidence_(measured.evidence) {
+  start(measured.sums);
+}
+
+Whitener::Whitener(Arena& arena, const Matrix<double>& factor, const BothColumns& columns,
+                   const Facts<double>& facts, const std::array<Evidence, 2>& evidence,
+                   const Goal& goal)
+    : arena_(arena),
+      goal_(goal),
+      facts_(facts),
+      side_count_(columns[1].size() > 0 ? 2 : 1),
+      evidence_(evidence) {
+  for (int s = 0; s < side_count_; ++s) sides_[s].gram.columns = columns[s];
+  start(factor);
+}
+
+Purpose<double> Whitener::purpose(int side) const {
+  return {{&evidences_[side], 1}, goal_.tolerance, facts_.reg[side] > 0};
+}
+
+void Whitener::start(const Covariances<double>& sums) {
+  if (side_count_ == 1) {
+    sides_[0] = {correlate_side(arena_, sums, 0), {}, {}, {}};
+  } else {
+    const auto grams = correlate(arena_, sums);
+    for (const int s : {0, 1}) sides_[s] = {grams[s], {}, {}, {}};
+  }
+  bases_ = sums.bases;
+  between_ = sums.between;
+  form_ = goal_.by_axes ? Form::axes : Form::triangles;
+}
+
+void Whitener::start(Matrix<double> factor) {
+  std::array<Reader, 2> readers;
+  for (int s = 0; s < side_count_; ++s) {
+    const SideGram<double> gram = sides_[s].gram;
+    sides_[s] = {gram, {}, {}, {}};
+    verify_noise(gram.columns, facts_, evidence_[s]);
+    if (factor.rows == 0) readers[s] = standardised(*evidence_[s].reader, gram.columns);
+  }
+  if (factor.rows == 0) {
+    factor = triangular_factor(arena_,
+                               SideBySide(readers[0], side_count_ == 2 ? &readers[1] : nullptr).stream());
+  }
+  on_last_rung_ = true;
+  form_ = goal_.by_axes ? Form::axes : Form::triangles;
+  const Index p = sides_[0].gram.columns.size();
+  sides_[0].factors =
+      factorise_triangle(arena_, factor.block(0, 0, p, p), sides_[0].gram.columns, purpose(0));
+  if (side_count_ == 1) return;
+
+  // X counts as summed in the QR's basis, and Y as it is: `shared` is their product.
+  const Index q = sides_[1].gram.columns.size();
+  const Index start = round_up(p, lanes);
+  const auto shared = factor.block(0, start, p, q);
+  const auto upper = copied(arena_, factor.block(start, start, q, q));
+  append_rows(upper, shared);
+  auto y = factorise_triangle(arena_, upper, sides_[1].gram.columns, purpose(1));
+  y.map = y.to_weights;
+  sides_[1].factors = y;
+  between_ = transposed_copy(arena_, shared);
+}
+
+bool Whitener::climb() {
+  if (on_last_rung_ || !has_rows()) return false;
+  if (passes_left_-- == 0 || !(sides_[0].wants_basis || sides_[1].wants_basis)) {
+    start(Matrix<double>{});
+    return true;
+  }
+  std::array<Reader, 2> readers;
+  for (int s = 0; s < side_count_; ++s) {
+    evidence_[s].reader->verify_rounding();
+    readers[s] = *evidence_[s].reader;
+    readers[s].state = copied(arena_, readers[s].state);
+    readers[s].settled = true;
+    if (sides_[s].wants_basis) bases_[s] = preconditioner(arena_, sides_[s].gram);
+  }
+  facts_.error_growth = 1;
+  const auto sums = measure(arena_, readers[0], side_count_ == 2 ? &readers[1] : nullptr, facts_, bases_);
+  if (readers[0].in_range() && (side_count_ == 1 || readers[1].in_range())) {
+    start(sums);
+  } else {
+    start(Matrix<double>{});
+  }
+  return true;
+}
+
+const Factors<double>* Whitener::factors(int side) {
+  Progress& own = sides_[side];
+  if (!own.factors) own.factors = factorise(arena_, own.gram, purpose(side));
+  if (!own.factors->doubtful && own.factors->error.holds()) return &*own.factors;
+  own.wants_basis = true;
+  return nullptr;
+}
+
+const Axes* Whitener::axes(int side) {
+  Progress& own = sides_[side];
+  if (!own.axes) {
+    const Factors<double>* found = factors(side);
+    if (found == nullptr) return nullptr;
+    own.axes = axes_of(arena_, *found, own.gram.columns, goal_.scaled[side],
+                       min(goal_.tolerance, tuning_tolerance) / 4);
+    own.axes->reader = evidence_[side].reader;
+  }
+  return &*own.axes;
+}
+
+const Whitened<double>& Whitener::on_first_rung(int side) {
+  Progress& own = sides_[side];
+  if (!own.direct) {
+    own.direct = whiten<double>(arena_, own.gram, facts_.reg[side], goal_.scaled[side],
+                                purpose(side).evidences, goal_.tolerance);
+  }
+  return *own.direct;
+}
+
+std::optional<Whitened<double>> Whitener::whitened(int side, Form form) {
+  Progress& own = sides_[side];
+  const double reg = facts_.reg[side];
+  if (form == Form::triangles && !on_last_rung_ && bases_[side] == nullptr) {
+    const Whitened<double>& direct = on_first_rung(side);
+    const ErrorBound<double>& error = direct.side.error;
+    own.wants_basis = direct.doubtful || !error.holds();
+    const bool usable = !direct.doubtful && (goal_.for_any_pair ? error.holds() : error.may_hold());
+    return usable ? std::optional(direct) : std::nullopt;
+  }
+  const Factors<double>* found = factors(side);
+  if (found == nullptr) return std::nullopt;
+  if (form == Form::triangles && (reg == 0 || found->triangular)) {
+    return whiten(arena_, *found, own.gram.columns, reg, goal_.scaled[side]);
+  }
+  Whitened<double> out = whiten(arena_, *axes(side), reg);
+  out.side.error = found->error;
+  out.side.error.per_weight = 0;
+  return out;
+}
+
+std::optional<Whitening> Whitener::attempt(Form form) {
+  const auto x = whitened(0, form);
+  const auto y = side_count_ == 2 ? whitened(1, form) : x;
+  if (!x || !y) return std::nullopt;
+  Whitening out{{x->side, y->side}, {}};
+  for (int s = 0; s < side_count_; ++s) out.sides[s].reader = evidence_[s].reader;
+  if (side_count_ == 2) out.k = whitened_cross(arena_, between_, *x, *y);
+  return out;
+}
+
+std::optional<Whitening> Whitener::next() {
+  do {
+    while (form_ != Form::none) {
+      const Form form = form_;
+      form_ = form == Form::triangles ? Form::axes : Form::none;
+      if (has_rows() && (sides_[0].wants_basis || sides_[1].wants_basis)) break;
+      if (auto out = attempt(form)) return out;
+    }
+  } while (climb());
+  return std::nullopt;
+}
+
+Decomposition Whitener::decompose() {
+  const auto found = [&](int s) { return s >= side_count_ || factors(s) != nullptr; };
+  while (std::ranges::count(std::array{found(0), found(1)}, false) > 0) climb();
+  Decomposition out;
+  std::array<Whitened<double>, 2> bases;
+  for (int s = 0; s < side_count_; ++s) {
+    out.axes[s] = *axes(s);
+    bases[s].map = out.axes[s].map;
+  }
+  if (side_count_ == 2) out.overlap = whitened_cross(arena_, between_, bases[0], bases[1]);
+  return out;
+}
+
+}  // namespace cancor
