@@ -190,6 +190,22 @@ def condition(values):
     return np.inf if unclear else singular[0] / singular[singular > 1e-12][-1]
 
 
+def near_rounding(values, centred, dtype):
+    """Whether a direction that is not null is under 16 times its noise, or the sum is very short."""
+    varying = np.ptp(values, axis=0) > 0
+    if np.array_equal(values, np.round(values)):
+        return False
+    values, centred = values[:, varying], centred[:, varying]
+    noise = np.linalg.norm(np.spacing(np.abs(values).astype(dtype)).astype(float), axis=0) / 12**0.5
+    singular = np.linalg.svd(centred / noise, compute_uv=False)
+    # Rounding has a singular value of about sqrt(p / n) in the rows of a wide side.
+    least = 16 * max(1, (values.shape[1] / len(values)) ** 0.5)
+    allowed = min(0.02 * np.linalg.norm(centred), 450 * noise.sum())
+    return np.any((singular > 1e-4) & (singular < least)) or (
+        np.linalg.norm(centred.sum(1)) < allowed
+    )
+
+
 def check_predictions(case, result, rows, bound):
     """Predictions of the training rows are a least-squares fit on the scores and confounds."""
     extra = {} if case.confounds is None else {"confounds": case.confounds[rows]}
@@ -245,17 +261,22 @@ def check(seed):
     confounds = None if case.confounds is None else case.confounds[rows]
     x, y = (reference.centred(values[rows], confounds) for values in case.clean)
     kappa = max(condition(x), condition(y))
-    promised = {2: 1e2, 4: 1e4}.get(case.data[0].itemsize, 1e4 if case.entry == "cov" else 1e10)
-    if kappa > promised:
+    noisy = case.narrow in (np.float16, np.float32) and any(
+        near_rounding(values[rows], side, case.narrow)
+        for values, side in zip(case.clean, (x, y), strict=True)
+    )
+    if noisy or kappa > (1e4 if case.entry == "cov" else 1e10):
         return "beyond the promise"
     expected = reference.cca(x, y, **case.options)
     ranks, regs = np.array([expected.x.rank, expected.y.rank]), np.array(case.options["reg"])
     room = distinct - 1 - (0 if confounds is None else 2)
     forced = np.any((regs == 0) & (ranks >= room)) or (not regs.any() and ranks.sum() > room)
+    # Such a correlation may be taken for one that hidden lack of rows has forced.
+    suspect = not regs.all() and expected.correlations.max() > 1 - 1e-6
     try:
         result = run(case)
     except cancor.DegenerateError:
-        assert forced, "refused as degenerate"
+        assert forced or (suspect and 2 * ranks[regs == 0].sum() > room), "refused as degenerate"
         return "degenerate"
     except ValueError as error:
         if case.entry == "named" and "cannot reach" in str(error):
@@ -274,6 +295,9 @@ def check(seed):
         [[np.inf], values, [0 if regs.any() or ranks[0] != ranks[1] else -values[-1]]]
     )
     size = max(values[0], 1e-12 if regs.any() else 1e-3)
+    if values[0] < 1e-14:  # A few whole numbers can be exactly uncorrelated.
+        assert correlations.max() < bound
+        return "right"
     gaps = np.minimum(-np.diff(edges)[:-1], -np.diff(edges)[1:])[:k] / size
     slack = bound / np.clip(gaps, 1e-16, 1)
 
@@ -297,6 +321,7 @@ def check(seed):
         wanted = np.eye(2 * k) + np.kron([[0, 1], [1, 0]], np.diag(correlations[:k]))
         assert np.abs(covariance - wanted).max() <= 100 * bound, "the scores' covariance is wrong"
     close("variance", np.diag(covariance).reshape(2, k), np.ones((2, k)), 100 * bound)
+    close("Pearson", np.diag(covariance, k), correlations, 100 * bound)
     signs = np.sign(np.sum(result.x.loadings[:, :k] * expected.x.loadings[:, :k], axis=0))
     for view, wanted, own in zip(
         (result.x, result.y), (expected.x, expected.y), weights, strict=True

@@ -151,13 +151,15 @@ std::optional<Gram> narrow_gram(Arena& arena, const Reader& first, const Reader*
   const auto kernel = choices[(place_of(first.table.cols) - 1) * places + place_of(q)];
   const Index cols = q == 0 ? lanes : 2 * lanes;
   const auto sums = zeros(arena, cols + total_count, cols);
-  const Index depth = sum_over_rows(
+  // The rounding of a long block counts only where there are few blocks.
+  const Index height = first.rows.count <= 512 ? block_rows : 2 * block_rows;
+  const Index chunks = sum_over_rows(
       sums, first.rows.count, work_of(first.rows.count, 2 * lanes, first.table.cols + 2 * q + 8),
       [&](Index begin, Index count, const Matrix<double>& part) {
         kernel(first, last, begin, count, part);
       },
-      2 * block_rows);
-  return Gram{sums.top(cols), sums.middle_rows(cols, total_count), work_of(depth)};
+      height);
+  return Gram{sums.top(cols), sums.middle_rows(cols, total_count), SummingError(first.rows.count, height, chunks)};
 }
 
 bool narrow_squares(const Reader& reader, const Matrix<double>& map, const double* centres,

@@ -37,7 +37,8 @@ Matrix<double> initial_state(Arena& arena, const Table& table) {
 }
 
 Reader::Reader(Arena& arena, const Table& values, const Rows& selected, const char* argument)
-    : table(values), rows(selected), name(argument), state(initial_state(arena, values)) {}
+    : table(values), rows(selected), name(argument), state(initial_state(arena, values)),
+ sampled_variance_(arena.take<Pack>(state.packs())) {}
 
 Reader Reader::at(Arena& arena, const Selection& positions) const {
   Reader reader = *this;
@@ -114,12 +115,17 @@ void Reader::project_all(const Matrix<double>& map, const Matrix<double>& out) c
   });
 }
 
-void Reader::guess_shift() const {
-  constexpr Index taken = 8;  // A power of two, so that whole numbers are still summed exactly.
+void Reader::guess_shift() {
+  constexpr Index taken = FewRows::count + FewRows::followers;
   constexpr Index band = 8;
   std::array<Index, taken> index;
-  for (Index i = 0; i < taken; ++i) index[i] = rows.source(scattered_row(i, taken, rows.count));
+  CANCOR_UNROLL
+  for (Index i = 0; i < taken; ++i) {
+    const Index row = scattered_row(i % FewRows::count, FewRows::count, rows.count) + i / FewRows::count;
+    index[i] = rows.source(std::min(row, rows.count - 1));
+  }
   std::array<Pack, taken * band> buffer;
+  Mask repeats = false;
   for (Index first = 0; first < state.packs(); first += band) {
     const Block block(buffer.data(), taken, std::min(band, state.packs() - first), 1, taken);
     Pack* shift = state.pack_row(State::shift) + first;
@@ -127,13 +133,15 @@ void Reader::guess_shift() const {
     load_block(table, {taken, index.data()}, 0, first, state.pack_row(State::scale) + first, shift,
                block);
     for (Index j = 0; j < block.packs; ++j) {
-      Pack sum = 0.0;
-      for (Index i = 1; i < taken; ++i) sum += block(i, j) - block(0, j);
-      shift[j] = block(0, j) + sum * (1.0 / taken);
+      const FewRows few(&block(0, j));
+      shift[j] = few.centre;
+      sampled_variance_[first + j] = few.variance;
+      repeats = repeats || (few.repeat && (few.use_bits_beyond(16) || rows.roots != nullptr));
       Pack& rounding = state.pack_row(State::rounding)[first + j];
-      if (!rounding_verified) rounding = coarsest_rounding(block, j, rounding);
+      if (!rounding_verified) rounding = coarsest_rounding(few, rounding);
     }
   }
+  repeats_values = any(repeats);
   if (table.type == Type::f16) verify_rounding();  // Its subnormal numbers are coarser than eps.
 }
 
@@ -180,6 +188,19 @@ bool Reader::near_mean() const {
     good = good && rows.mass * drift * drift <= 0.97 * state.pack_row(State::square)[j];
   }
   return !any(!good);
+}
+
+// Such rows are either missed by those that gave the shift, or among them.
+bool Reader::is_dominated() const {
+  Mask dominated = 64 * rows.mass < work_of(rows.count);
+  const Pack least = 0.01 / rows.mass;
+  const Pack most = confound_basis.cols > 0 ? infinity : 6 / rows.mass;
+  for (Index j = 0; j < state.packs(); ++j) {
+    const Pack square = state.pack_row(State::square)[j];
+    const Pack sampled = sampled_variance_[j];
+    dominated = dominated || (sampled > 0.0 && (sampled < least * square || sampled > most * square));
+  }
+  return any(dominated);
 }
 
 void Reader::survey() const {

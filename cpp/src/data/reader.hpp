@@ -65,7 +65,7 @@ class Reader {
 
   /// Sets the shift, and bounds the rounding, from a few rows. A constant column then loads as
   /// exactly zero.
-  void guess_shift() const;
+  void guess_shift();
   /// Sets the rounding from all the values, for when a decision hangs on it.
   void verify_rounding() const;
   /// Takes the results of a pass over the rows, given as padded vectors.
@@ -74,6 +74,8 @@ class Reader {
   bool sound() const { return in_range() && near_mean(); }
   bool in_range() const;
   bool near_mean() const;
+  /// Whether a few rows seem to make up most of some sum of squares of the last pass.
+  bool is_dominated() const;
   /// Makes passes until one is sound. Throws at a value that is not finite.
   void settle();
   /// A pass that fills in the drift and the squares.
@@ -95,6 +97,7 @@ class Reader {
   const char* name = "";
   Matrix<double> state;
   bool settled = false;
+  bool repeats_values = false;  ///< Whether some column takes few values, whose products round.
   mutable bool rounding_verified = false;
   Index later_table = 0;  ///< Bytes to a table that a later problem will read, or 0.
   const double* gain = nullptr;
@@ -103,6 +106,8 @@ class Reader {
 
  private:
   void choose_scale() const;
+
+  Pack* sampled_variance_ = nullptr;  // Of the rows that the shift came from.
 };
 
 /// The columns that a pass handles at once.

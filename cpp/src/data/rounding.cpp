@@ -14,11 +14,6 @@ constexpr double tiny_half = 0x1p-12;
 
 double bits_of(double type_epsilon) { return min(1.0 - std::ilogb(type_epsilon), 53); }
 
-/// The bits of a double's significand beyond the first so many.
-Pack bits_beyond(int count) { return std::bit_cast<double>((std::uint64_t{1} << (53 - count)) - 1); }
-
-Mask is_nonzero(Pack bits) { return merge_bits(bits, 1.0) > 1.0; }
-
 /// Whether more rows could change the column's rounding.
 bool is_open(const Matrix<double>& digits, Index j, double type_epsilon) {
   if (digits(Digits::places, j) <= short_places) return true;
@@ -136,17 +131,17 @@ double rounding_of(const Matrix<double>& digits, Index column, double type_epsil
   return bits >= 12 && bits <= 24 ? max(type_epsilon, single_epsilon) : type_epsilon;
 }
 
-Pack coarsest_rounding(const Block& values, Index pack, Pack type_epsilon) {
-  Pack bits = 0.0;
-  for (Index i = 0; i < values.rows; ++i) bits = merge_bits(bits, values(i, pack));
-  const Mask single = !is_nonzero(common_bits(bits, bits_beyond(24))) && type_epsilon >= epsilon;
-  if (!any(single)) return type_epsilon;
-  Mask fractions = false;
-  for (Index i = 0; i < values.rows; ++i) {
-    const Pack size = abs(values(i, pack));
-    fractions = fractions || !((size + 0x1p50) - 0x1p50 == size);  // That rounds to quarters.
+Pack coarsest_rounding(const FewRows& few, Pack type_epsilon) {
+  const Mask single = !few.use_bits_beyond(24) && type_epsilon >= epsilon;
+  Mask half = single && !few.use_bits_beyond(11);
+  if (any(half)) {
+    Mask fractions = false;
+    for (Index i = 0; i < FewRows::count; ++i) {
+      const Pack size = abs(few.values[i]);
+      fractions = fractions || !((size + 0x1p50) - 0x1p50 == size);  // That rounds to quarters.
+    }
+    half = half && fractions;
   }
-  const Mask half = fractions && !is_nonzero(common_bits(bits, bits_beyond(11)));
   return max(type_epsilon, select(single, select(half, half_epsilon, single_epsilon), 0.0));
 }
 

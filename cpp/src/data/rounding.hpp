@@ -1,6 +1,7 @@
 // How a column's values were rounded, as the values themselves show it, whatever type holds them.
 #pragma once
 
+#include "data/few_rows.hpp"
 #include "data/load.hpp"
 
 namespace cancor {
@@ -37,16 +38,9 @@ inline void read_digits(const Table& table, const Selection& rows, const Matrix<
 double rounding_of(const Matrix<double>& digits, Index column, double type_epsilon);
 
 /// The coarsest rounding that columns can have, given the values of a few rows.
-Pack coarsest_rounding(const Block& values, Index pack, Pack type_epsilon);
+Pack coarsest_rounding(const FewRows& few, Pack type_epsilon);
 
 /// The step between a column's decimals, for values of some size; 0 if there are none to speak of.
 double decimal_step(const Matrix<double>& digits, Index column, double size);
-
-/// Position i of `count` that are spread over `rows`, out of step with any period of the data.
-inline Index scattered_row(Index i, Index count, Index rows) {
-  const std::uint64_t hash = static_cast<std::uint64_t>((i + 1) * (i + 2)) * 0x9e3779b97f4a7c15;
-  const double place = work_of(i) + static_cast<double>(static_cast<Index>(hash >> 44)) * 0x1p-20;
-  return static_cast<Index>(place * (work_of(rows) / work_of(count)));
-}
 
 }  // namespace cancor

@@ -94,7 +94,7 @@ Problem open_problem(Arena& arena, const Sample& sample, bool drop_missing) {
   Problem problem{{Reader(arena, sample.sides[0], rows, side_names[0]),
                    Reader(arena, sample.sides[1], rows, side_names[1])},
                   facts_of(rows)};
-  for (const Reader& reader : problem.sides) reader.guess_shift();
+  for (Reader& reader : problem.sides) reader.guess_shift();
   if (sample.confounds.cols > 0) remove_confounds(arena, problem, sample.confounds);
   return problem;
 }

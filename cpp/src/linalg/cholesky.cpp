@@ -5,7 +5,16 @@
 namespace cancor {
 namespace {
 
-/// Gaussian elimination on [a | I], row by row, which leaves [upper | inverse].
+template <class T>
+constexpr Index largest_leaf = in_lanes<T> ? 10 : 20;
+
+template <class T>
+Index first_half(Index size) {
+  return round_up(size / 2 - per_pack<T> / 2, per_pack<T>);
+}
+
+/// Gaussian elimination on [a | I], row by row, which leaves [upper | inverse]. The inverse may be
+/// empty.
 template <class T>
 void eliminate(const Matrix<T>& upper, const Matrix<T>& inverse, T threshold) {
   constexpr Index width = per_pack<T>;
@@ -15,50 +24,86 @@ void eliminate(const Matrix<T>& upper, const Matrix<T>& inverse, T threshold) {
     const Index diagonal = i / width;
     const Pack here = static_cast<double>(i % width);
     Pack* u = upper.pack_row(i);
-    Pack* w = inverse.pack_row(i);
     const auto reduced = [&](const Matrix<T>& m, Index pack, Index first_row, Pack start) {
       for (Index k = first_row; k < i; ++k) start -= upper(k, i) * m.pack_row(k)[pack];
       return start;
     };
     for (Index j = diagonal; j < packs; ++j) u[j] = reduced(upper, j, 0, u[j]);
     const Pack scale = inverse_root(upper(i, i), threshold);
-    for (Index j = 0; j < diagonal; ++j) {
-      w[j] = reduced(inverse, j, j * width, 0.0) * scale;
-      u[j] = 0.0;
-    }
+    for (Index j = 0; j < diagonal; ++j) u[j] = 0.0;
+    u[diagonal] = select(positions >= here, u[diagonal] * scale, 0.0);
+    for (Index j = diagonal + 1; j < packs; ++j) u[j] *= scale;
+    if (inverse.rows == 0) continue;
+    Pack* w = inverse.pack_row(i);
+    for (Index j = 0; j < diagonal; ++j) w[j] = reduced(inverse, j, j * width, 0.0) * scale;
     w[diagonal] =
         reduced(inverse, diagonal, diagonal * width, indicator(positions == here)) * scale;
-    u[diagonal] = select(positions >= here, u[diagonal] * scale, 0.0);
-    for (Index j = diagonal + 1; j < packs; ++j) {
-      u[j] *= scale;
-      w[j] = 0.0;
-    }
+    for (Index j = diagonal + 1; j < packs; ++j) w[j] = 0.0;
   }
 }
 
-/// Halves the matrix until it is small, so that nearly all the work is in products. Unless `whole`,
-/// it forms only those parts of the inverse that the factor needs.
+template <class T, int Packs>
+void substitute_strip(const Matrix<T>& upper, const T* scales, const Matrix<T>& b, Index first) {
+  for (Index i = 0; i < b.rows; ++i) {
+    Pack* row = b.pack_row(i) + first;
+    std::array<Pack, Packs> sums;
+    CANCOR_UNROLL
+    for (int j = 0; j < Packs; ++j) sums[j] = row[j];
+    for (Index k = 0; k < i; ++k) {
+      const Pack factor = upper(k, i);
+      CANCOR_UNROLL
+      for (int j = 0; j < Packs; ++j) sums[j] -= factor * b.pack_row(k)[first + j];
+    }
+    CANCOR_UNROLL
+    for (int j = 0; j < Packs; ++j) row[j] = sums[j] * scales[i];
+  }
+}
+
+/// b = upper^-T b, by substitution: a product with the inverse would err by kappa times as much.
+/// `scales` are the reciprocals of the diagonal, or 0.
 template <class T>
-void factorise(const Matrix<T>& upper, const Matrix<T>& inverse, T threshold, bool whole) {
+void substitute(const Matrix<T>& upper, const T* scales, const Matrix<T>& b) {
   const Index size = upper.rows;
-  if (size <= (in_lanes<T> ? 10 : 20)) return eliminate(upper, inverse, threshold);
-  const Index head = round_up(size / 2 - per_pack<T> / 2, per_pack<T>);
+  if (size <= 16) {
+    Index j = 0;
+    for (; j + 8 <= b.packs(); j += 8) substitute_strip<T, 8>(upper, scales, b, j);
+    for (; j + 3 <= b.packs(); j += 3) substitute_strip<T, 3>(upper, scales, b, j);
+    for (; j < b.packs(); ++j) substitute_strip<T, 1>(upper, scales, b, j);
+    return;
+  }
+  const Index head = first_half<T>(size);
+  const auto rest = b.middle_rows(head, size - head);
+  substitute(upper.block(0, 0, head, head), scales, b.top(head));
+  multiply(rest, transposed(upper.block(0, head, head, rest.rows)), b.top(head), {Update::subtract});
+  substitute(upper.block(head, head, rest.rows, rest.rows), scales + head, rest);
+}
+
+/// Halves the matrix until it is small, so that nearly all the work is in products.
+template <class T>
+void factorise(const Matrix<T>& upper, const Matrix<T>& inverse, T threshold) {
+  const Index size = upper.rows;
+  if (size <= largest_leaf<T>) return eliminate(upper, inverse, threshold);
+  const Index head = first_half<T>(size);
   const Index tail = size - head;
-  const auto w11 = inverse.block(0, 0, head, head);
-  const auto w22 = inverse.block(whole ? head : 0, whole ? head : 0, tail, tail);
+  const bool inverts = inverse.rows > 0;
+  const auto w11 = inverts ? inverse.block(0, 0, head, head) : inverse;
+  const auto w22 = inverts ? inverse.block(head, head, tail, tail) : inverse;
+  const auto u11 = upper.block(0, 0, head, head);
   const auto u12 = upper.block(0, head, head, tail);
   const auto u22 = upper.block(head, head, tail, tail);
-  factorise(upper.block(0, 0, head, head), w11, threshold, true);
-  {
-    const Scratch scratch;
-    multiply(u12, w11, copied(scratch, u12), {.left = Part::lower});
-  }
+  factorise(u11, w11, threshold);
+  const Scratch scratch;
+  T* scales = scratch->take<T>(head);
+  for (Index i = 0; i < head; ++i) scales[i] = select(u11(i, i) > 0.0, 1.0 / u11(i, i), 0.0);
+  constexpr Index band = 96;
+  parallel_for(ceil_div(tail, band), work_of(head, head, tail), [&](Index task) {
+    substitute(u11, scales, u12.block(0, task * band, head, std::min(band, tail - task * band)));
+  });
   multiply(u22, transposed(u12), u12, {.update = Update::subtract, .result = Part::upper});
-  factorise(u22, w22, threshold, whole);
-  if (!whole) return;
+  factorise(u22, w22, threshold);
+  if (!inverts) return;
 
   // w21 = -w22 u12' w11
-  const Scratch scratch;
   const auto w21 = inverse.block(head, 0, tail, head);
   for (const auto& part :
        {w21, upper.block(head, 0, tail, head), inverse.block(0, head, head, tail)}) {
@@ -73,15 +118,13 @@ void factorise(const Matrix<T>& upper, const Matrix<T>& inverse, T threshold, bo
 template <class T>
 Cholesky<T> cholesky(Arena& arena, const Matrix<T>& a, std::type_identity_t<T> threshold) {
   const Cholesky<T> factors{a, matrix<T>(arena, a.rows, a.rows)};
-  factorise(factors.upper, factors.inverse, threshold, true);
+  factorise(factors.upper, factors.inverse, threshold);
   return factors;
 }
 
 template <class T>
 void factorise_in_place(const Matrix<T>& a) {
-  const Scratch scratch;
-  const Index size = std::min(a.rows, a.rows / 2 + 32);
-  factorise(a, matrix<T>(scratch, size, size), T(0.0), false);
+  factorise(a, {}, T(0.0));
 }
 
 bool* independent_columns(Arena& arena, const Matrix<double>& a, double threshold) {

@@ -26,7 +26,7 @@ Index sum_over_rows(const Matrix<double>& sums, Index rows, double work, RowsTas
   for (Index chunk = 1; chunk < chunks; ++chunk) {
     for (Index i = 0; i < sums.rows; ++i) add_row(sums, i, 1.0, parts[chunk], i);
   }
-  return ceil_div(blocks, chunks);
+  return chunks;
 }
 
 }  // namespace cancor

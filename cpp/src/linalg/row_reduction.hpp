@@ -2,6 +2,7 @@
 // Work is divided by the shape alone, so any number of threads gives the same bits.
 #pragma once
 
+#include "linalg/partial_sums.hpp"
 #include "linalg/product.hpp"
 #include "runtime/function_ref.hpp"
 
@@ -31,7 +32,7 @@ void add_totals(const Block& block, const double* weights, Pack* sums, Pack* bit
 struct Gram {
   Matrix<double> products;  ///< a'a: the Packs on and below the diagonal.
   Matrix<double> totals;
-  double depth;  ///< The most blocks that went into one running sum.
+  SummingError error;
 };
 
 Gram gram(Arena& arena, const RowStream& stream, const double* weights);

@@ -190,6 +190,8 @@ MaskOf<T> conclude(Arena& arena, const std::array<Side<T>, 2>& sides, const Matr
     // Under a penalty the scores' variance, weights . loadings, is not 1.
     std::array<Pack, 2> variances{1.0, 1.0};
     std::array<Pack, 2> scales{indicator(live), indicator(live)};
+    // Errors go with the correlations: as their factor, or as the size of the sides' products.
+    const Pack share = select(regs[0] + regs[1] > 0.0, 1.0, 0.25 + 0.75 * pairs.values[0]);
     Pack error = checked ? strip.get(mixing) : 0.0;
     for (int s = 0; checked && s < 2; ++s) {
       Pack variance = 0.0;
@@ -205,7 +207,7 @@ MaskOf<T> conclude(Arena& arena, const std::array<Side<T>, 2>& sides, const Matr
       }
       const Pack own = select(variances[s] > 0.0, square / variances[s], not_a_number);
       const Mask counts = (regs[s] > 0.0 || !holds) && sides[s].error.per_weight > 0.0;
-      error += select(counts, 0.5 * sides[s].error.per_weight * own, 0.0);
+      error += select(counts, 0.5 * share * sides[s].error.per_weight * own, 0.0);
     }
     unresolved[task] = live && !(error <= max(sides[0].error.allowed, sides[1].error.allowed));
     const Pack value = strip.get(pairs.values);

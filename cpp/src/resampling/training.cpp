@@ -81,7 +81,7 @@ bool Training::measure_by_parts(Arena& arena) {
   total_ = room_for_sums(arena, whole_->sides);
   copy(parts[0], total_);
   for (Index fold = 1; fold < count; ++fold) combine(total_, total_, 1, parts[fold]);
-  const double growth = total_.facts.error_growth;
+  const double growth = error_growth(work_of(count), total_.facts.error_growth);
   total_.facts = whole_->facts;
   total_.facts.error_growth = growth;
   for (const int s : {0, 1}) {

@@ -11,7 +11,7 @@ const Basis* in_frame(Arena& arena, const Basis* basis, const Frame& frame, int 
 }
 
 double tolerance_of(double additions, double cancellation) {
-  return default_tolerance / cancellation / sum_growth(additions);
+  return default_tolerance / cancellation / error_growth(additions, 1);
 }
 
 /// The error that one side's products would leave in a correlation. Destroys them.

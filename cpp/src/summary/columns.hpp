@@ -13,7 +13,7 @@ struct Facts {
   T n_samples;     ///< As reported.
   T test_samples;  ///< As reported.
   T dimension;     ///< Of the space that the centred columns lie in.
-  T error_growth;  ///< Extra rounding error of very long sums, as a factor.
+  T error_growth;  ///< The rounding error of the sums, relative to a typical one.
   std::array<T, 2> reg;
   T rows_dropped;
 };

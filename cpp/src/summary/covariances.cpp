@@ -57,7 +57,7 @@ Covariances<double> measure(Arena& arena, Reader& x, Reader* y, const Facts<doub
   for (;;) {
     const Gram sums = both.summed(arena, bases);
     Covariances<double> out{.states = {}, .within = {}, .between = {}, .facts = facts, .bases = bases};
-    out.facts.error_growth = facts.error_growth * sum_growth(sums.depth);
+    double variance = sums.error.even;
     out.between = sums.products.block(y == nullptr ? 0 : start, 0, stream.runs[1], stream.runs[0]);
     bool sound = true;
     for (int side = 0; side < (y == nullptr ? 1 : 2); ++side) {
@@ -70,11 +70,16 @@ Covariances<double> measure(Arena& arena, Reader& x, Reader* y, const Facts<doub
       }
       reader.record_pass(&sums.totals(column_sums, first), reader.state.row(State::square),
                          &sums.totals(column_bits, first));
+      if (out.bases[side] == nullptr) {
+        if (reader.is_dominated()) variance = max(variance, sums.error.dominated);
+        if (reader.repeats_values) variance = sums.error.repeated;
+      }
       if (reader.settled || is_sound(reader, out.bases[side])) continue;
       reader.settle();
       bases[side] = nullptr;
       sound = false;
     }
+    out.facts.error_growth = error_growth(variance);
     if (sound) return out;
   }
 }

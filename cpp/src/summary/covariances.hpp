@@ -17,8 +17,14 @@ struct Covariances {
   Bases bases{};
 };
 
-/// Errors of a running sum grow as the root of its length, from the level of one block's.
-inline double sum_growth(double terms) { return terms > 200 ? sqrt(terms / 200) : 1; }
+/// `Facts::error_growth` for sums with some `summing_variance`: 5.3 standard deviations of their
+/// error and that of the factorisation, over the 4 eps that the accuracy limit starts from.
+inline double error_growth(double variance) { return 5.3 / 4 * sqrt(0.15 + variance); }
+
+/// The same after adding up sums that each have some growth.
+inline double error_growth(double terms, double term_growth) {
+  return error_growth(summing_variance(terms, std::pow(term_growth * 4 / 5.3, 2)));
+}
 
 /// Measures X, and Y unless it is null. A pass that is not sound is repeated on settled readers,
 /// and then without the bases.

@@ -26,6 +26,9 @@ struct ErrorBound {
   T typical = 0.0;     ///< That, for a direction picked at random.
   T allowed = default_tolerance;
 
+  void magnify(T factor) {
+    for (T* error : {&any_pair, &per_weight, &typical}) *error *= factor;
+  }
   MaskOf<T> holds() const { return any_pair <= allowed; }
   /// Whether the pairs that are found may yet prove accurate, one by one.
   MaskOf<T> may_hold() const { return any_pair <= scores_allowance * allowed; }

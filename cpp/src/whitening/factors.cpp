@@ -124,6 +124,11 @@ class Elimination {
     out.error.allowed = purpose_.tolerance;
     if (!purpose_.rank_only && (has_nulls_ || any(!out.error.holds()))) {
       out.error = bound_error(gram_, out.map, out.to_weights, out.to_loadings, purpose_.tolerance);
+      // Weights spread over copies of a column, whose rounding errors are copies too.
+      if (has_nulls_ && gram_.basis == nullptr) {
+        const T copies = min(error_.typical / out.error.typical, varying_ - rank_ + 1.0);
+        out.error.magnify(select(rank_ < varying_, max(copies, 1.0), 1.0));
+      }
     }
     out.doubtful = out.doubtful || !is_clear_of_noise(out.to_weights, thresholds_, out.noise_share);
     return out;
@@ -275,11 +280,23 @@ class Elimination {
 /// The rank rule in full, for Z = Q factor and Q = U map'. An empty map stands for Q = U.
 Factors<double> by_svd(Arena& arena, const Matrix<double>& factor, const Matrix<double>& map,
                        const Columns<double>& columns, const PlainSum<double>& sum) {
-  const auto nulls = noise_directions(arena, factor, columns, sum);
+  auto nulls = noise_directions(arena, factor, columns, sum);
   const Index rank = columns.size() - nulls.rows;
-  const auto restricted = copied(arena, factor);
-  project_out(restricted, nulls);
-  const Svd parts = svd(arena, restricted);
+  const auto decompose_rest = [&] {
+    const auto restricted = copied(arena, factor);
+    project_out(restricted, nulls);
+    return svd(arena, restricted);
+  };
+  Svd parts = decompose_rest();
+  // Columns of very unequal noise leave a little of the other directions in the null ones.
+  const auto leaks = product(arena, parts.left.top(rank), product(arena, factor, transposed_copy(arena, nulls)));
+  for (Index i = 0; i < rank; ++i) scale_row(leaks, i, 1 / parts.values[i]);
+  const double leaked = sqrt(sum_of_squares(leaks));
+  if (!sum.is_noise && leaked > default_tolerance && leaked < 1e-3) {
+    multiply(nulls, transposed(leaks), parts.right.top(rank), {Update::subtract});
+    nulls = svd(arena, nulls).right;
+    parts = decompose_rest();
+  }
   const auto left = parts.left.top(rank);
   Factors<double> out{product(arena, left, factor), parts.right.top(rank),
                       map.rows == 0 ? left : product(arena, left, map), nulls, work_of(rank)};

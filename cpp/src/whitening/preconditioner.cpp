@@ -39,10 +39,9 @@ const Basis* foresee_basis(Arena& arena, const Reader& reader, Index all_cols, c
   for (Index i = 0; i < count; ++i) positions[i] = scattered_row(i, count, n);
   Reader few = reader.at(arena, {count, positions});
   few.settled = few.rounding_verified = true;  // Bad values are for the pass itself to report.
-  Facts<double> facts = facts_of(few.rows);
+  auto sums = measure(arena, few, nullptr, facts_of(few.rows));
   // By so much the inverse of a sample's products overstates that of all rows.
-  facts.error_growth = work_of(count - cols) / work_of(count);
-  const auto sums = measure(arena, few, nullptr, facts);
+  sums.facts.error_growth = work_of(count - cols) / work_of(count);
   return few.sound() ? basis_if_needed(arena, correlate_side(arena, sums, 0), demand) : nullptr;
 }
 

@@ -86,7 +86,6 @@ bool Whitener::climb() {
     readers[s].settled = true;
     if (sides_[s].wants_basis) bases_[s] = preconditioner(arena_, sides_[s].gram);
   }
-  facts_.error_growth = 1;
   const auto sums = measure(arena_, readers[0], side_count_ == 2 ? &readers[1] : nullptr, facts_, bases_);
   if (readers[0].in_range() && (side_count_ == 1 || readers[1].in_range())) {
     start(sums);

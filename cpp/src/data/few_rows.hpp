@@ -1,0 +1,55 @@
+// What a glance at a few rows tells about each column.
+#pragma once
+
+#include <numbers>
+
+#include "linalg/pack.hpp"
+
+namespace cancor {
+
+/// Position i of `count` that are spread over `rows`, out of step with any period of the data.
+inline Index scattered_row(Index i, Index count, Index rows) {
+  const std::uint64_t hash = static_cast<std::uint64_t>((i + 1) * (i + 2)) * 0x9e3779b97f4a7c15;
+  const double place = work_of(i) + static_cast<double>(static_cast<Index>(hash >> 44)) * 0x1p-20;
+  return static_cast<Index>(place * (work_of(rows) / work_of(count)));
+}
+
+/// A Pack of columns, in `count` scattered rows and then the rows that follow the first of those.
+struct FewRows {
+  static constexpr Index count = 8;
+  static constexpr Index followers = 2;
+
+  CANCOR_INLINE explicit FewRows(const Pack* rows) : values(rows), bits(rows[0]) {
+    Pack sum = 0.0;
+    Pack square = 0.0;
+    CANCOR_UNROLL
+    for (Index i = 1; i < count; ++i) {
+      const Pack difference = rows[i] - rows[0];
+      sum += difference;
+      square += difference * difference;
+      bits = merge_bits(bits, rows[i]);
+      CANCOR_UNROLL
+      for (Index k = 0; k < i; ++k) repeat = repeat || rows[i] == rows[k];
+    }
+    variance = (square - sum * sum * (1.0 / count)) * (1.0 / count);
+    for (Index i = 0; i < followers; ++i) repeat = repeat || rows[count + i] == rows[i];
+    repeat = repeat && square > 0.0;
+    // Short numbers less their exact mean are summed exactly. Longer ones would all end in the same
+    // three bits, and so round the same way in every row: they get a mean that is a little off.
+    centre = rows[0] + sum * select(use_bits_beyond(16), 0.125 + std::numbers::pi / 4096, 0.125);
+  }
+
+  /// Whether some value has more than so many significant bits.
+  CANCOR_INLINE Mask use_bits_beyond(int most) const {
+    const Pack tail = std::bit_cast<double>((std::uint64_t{1} << (53 - most)) - 1);
+    return merge_bits(common_bits(bits, tail), 1.0) > 1.0;
+  }
+
+  const Pack* values;
+  Pack bits;
+  Pack centre;  ///< Near their mean, and exactly their value if they have only one.
+  Pack variance;
+  Mask repeat = false;  ///< Whether two are equal, but not all.
+};
+
+}  // namespace cancor
