@@ -38,6 +38,7 @@ set(CANCOR_SOURCES
     cpp/src/linalg/bisection.cpp
     cpp/src/linalg/cholesky.cpp
     cpp/src/linalg/divide_conquer.cpp
+    cpp/src/linalg/laguerre.cpp
     cpp/src/linalg/matrix.cpp
     cpp/src/linalg/partial_sums.cpp
     cpp/src/linalg/product.cpp

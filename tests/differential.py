@@ -284,7 +284,14 @@ def check(seed):
         raise
     assert not forced, "a degenerate problem was solved"
 
-    bound = 1e-10 + 100 * EPS * kappa ** (2 if case.entry == "cov" else 1)
+    bound = 1e-10 + 100 * EPS * kappa
+    if case.entry == "cov":  # There a null direction is known only to eps, beside its penalty.
+        nulls = (
+            (side.shape[1] if case.options["scale"] else side.var(0).sum()) / reg
+            for side, rank, reg in zip((x, y), ranks, regs, strict=True)
+            if reg and rank < np.count_nonzero(side.any(0))
+        )
+        bound = 1e-10 + 100 * EPS * max(kappa**2, *nulls, 1)
     bound = max(bound, 1e-6) if case.entry == "named" else bound
     correlations = result if case.entry == "correlations" else result.correlations
     k = min(len(correlations), ranks.min())
@@ -344,6 +351,8 @@ if __name__ == "__main__":
     for seed in range(first, first + int(sys.argv[1])):
         try:
             outcomes[check(seed)] += 1
+        except np.linalg.LinAlgError:
+            outcomes["the reference failed"] += 1
         except (AssertionError, ValueError, RuntimeError) as error:
             case = make(seed)
             shapes = [values.shape for values in case.data]

@@ -256,6 +256,9 @@ void load_block(const Table& table, const Selection& rows, Index first_row, Inde
   const Request request{table, rows, first_row, first_pack * lanes, scale, shift, out};
   if (table.type == Type::f64 && !table.byte_swapped) return load_real<double>(request);
   if (table.type == Type::f32 && !table.byte_swapped) return load_real<float>(request);
+  if (table.type == Type::f16 && !table.byte_swapped) {
+    return load_real<Eigen::half>(request);
+  }
   load_converted(request);
 }
 
@@ -331,8 +334,8 @@ double value_at(const Table& table, Index row, Index column) {
 
 double epsilon_of(const Table& table, Index column) {
   if (table.epsilon != nullptr) return std::max(table.epsilon[column], epsilon);
-  if (table.type == Type::f16) return 0x1p-10;
-  if (table.type == Type::f32) return 0x1p-23;
+  if (table.type == Type::f16) return half_epsilon;
+  if (table.type == Type::f32) return single_epsilon;
   return table.type == Type::f64 || table.type == Type::extended ? epsilon : epsilon / 2;
 }
 

@@ -43,6 +43,21 @@ inline Table table_of(const Matrix<double>& values) {
 void load_block(const Table& table, const Selection& rows, Index first_row, Index first_pack,
                 const Pack* scale, const Pack* shift, const Block& out);
 
+/// out[i] = Pack `pack` of row rows[i], times `scale`: for a few rows, at no fixed cost.
+template <std::size_t Count>
+CANCOR_INLINE void load_few(const Table& table, const std::array<Index, Count>& rows, Index pack, Pack scale,
+                            std::array<Pack, Count>& out) {
+  if (table.type != Type::f64 || table.byte_swapped || table.col_stride != sizeof(double)) {
+    const Pack none = 0.0;
+    return load_block(table, {Count, rows.data()}, 0, pack, &scale, &none, {out.data(), Count, 1, 1, Count});
+  }
+  const Index width = std::min(lanes, table.cols - pack * lanes);
+  CANCOR_UNROLL
+  for (std::size_t i = 0; i < Count; ++i) {
+    out[i] = Pack::load_first<double>(address(table, rows[i], pack * lanes), width) * scale;
+  }
+}
+
 /// Whether, for a map of so few columns, a copy of the rows would cost more than the arithmetic.
 bool is_thin(const Table& table, Index width);
 /// Where it would: out = (value * scale - shift) directions'. `out` may be unpadded.
@@ -55,6 +70,9 @@ Index list_lines(const Table& table, const Selection& rows, Index first_row, Ind
 
 void load_column(const Table& table, const Selection& rows, Index column, double* out);
 double value_at(const Table& table, Index row, Index column);
+
+inline constexpr double half_epsilon = 0x1p-10;
+inline constexpr double single_epsilon = 0x1p-23;
 
 /// The machine epsilon of the type in which a column was held, and at least that of double.
 /// Integers have half of that: they were exact until they were converted.

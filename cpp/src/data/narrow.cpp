@@ -5,7 +5,7 @@
 namespace cancor {
 namespace {
 
-/// All but the last are for rows in order and without weights; `by_values` is for any strides.
+/// All but the last are for rows in order, without weights or a basis; `by_values` is for any strides.
 enum class Reading : std::uint8_t { double_rows, float_rows, by_values, general };
 
 bool has_contiguous_rows(const Table& table) {
@@ -60,10 +60,25 @@ struct Source {
   Pack shift;
 };
 
+/// A row of values as those of a basis.
+template <int Width>
+CANCOR_INLINE Pack in_basis(Pack row, const Basis* basis) {
+  if (basis == nullptr) return row;
+  std::array<double, lanes> values;
+  row.store(values.data());
+  const Matrix<double>& map = basis->from_columns;
+  Pack sum = 0.0;
+  CANCOR_UNROLL
+  for (int c = 0; c < Width; ++c) {
+    if (c + 1 < Width || c < map.rows) sum += values[c] * map.pack_row(0)[c];
+  }
+  return sum;
+}
+
 /// Adds some rows to the products, and to the two rows of totals after them. P and Q are the sides'
 /// columns, or one more.
 template <int P, int Q, Reading How>
-void add_rows(const Reader& first, const Reader& second, Index begin, Index count,
+void add_rows(const Reader& first, const Reader& second, const Bases bases, Index begin, Index count,
               const Matrix<double>& sums) {
   constexpr bool plain = How != Reading::general;
   const Source x(first);
@@ -81,14 +96,14 @@ void add_rows(const Reader& first, const Reader& second, Index begin, Index coun
     const Index later = plain ? i + distance : rows.source(std::min(i + distance, rows.count - 1));
     const Pack root = plain ? 1.0 : rows.root(i);
     std::array<double, lanes> values;
-    const Pack a = x.load<How, P>(row, later) * root;
+    const Pack a = in_basis<P>(x.load<How, P>(row, later) * root, plain ? nullptr : bases[0]);
     a.store(values.data());
     totals[rest] += a * root;
     totals[rest + 1] = merge_bits(totals[rest + 1], a);
     CANCOR_UNROLL
     for (int c = 0; c < P; ++c) totals[c] += values[c] * a;
     if constexpr (Q > 0) {
-      const Pack b = y.load<How, Q>(row, later) * root;
+      const Pack b = in_basis<Q>(y.load<How, Q>(row, later) * root, plain ? nullptr : bases[1]);
       b.store(values.data());
       totals[rest + 2] += b * root;
       totals[rest + 3] = merge_bits(totals[rest + 3], b);
@@ -134,13 +149,13 @@ bool fits_a_pack(const Reader& reader) {
 
 }  // namespace
 
-std::optional<Gram> narrow_gram(Arena& arena, const Reader& first, const Reader* second) {
+std::optional<Gram> narrow_gram(Arena& arena, const Reader& first, const Reader* second, const Bases& bases) {
   const Reader& last = second == nullptr ? first : *second;
   if (!fits_a_pack(first) || !fits_a_pack(last)) return std::nullopt;
   const bool contiguous = has_contiguous_rows(first.table) && has_contiguous_rows(last.table);
   const Index q = second == nullptr ? 0 : second->table.cols;
   const bool plain = first.rows.index == nullptr && first.rows.roots == nullptr &&
-                     first.table.type == last.table.type;
+                     first.table.type == last.table.type && bases == Bases{};
   const bool doubles = first.table.type == Type::f64;
   // With more columns, transposing them a square at a time is faster than gathering their values.
   if (!contiguous && !(plain && doubles && first.table.cols + q <= 10)) return std::nullopt;
@@ -156,7 +171,7 @@ std::optional<Gram> narrow_gram(Arena& arena, const Reader& first, const Reader*
   const Index chunks = sum_over_rows(
       sums, first.rows.count, work_of(first.rows.count, 2 * lanes, first.table.cols + 2 * q + 8),
       [&](Index begin, Index count, const Matrix<double>& part) {
-        kernel(first, last, begin, count, part);
+        kernel(first, last, bases, begin, count, part);
       },
       height);
   return Gram{sums.top(cols), sums.middle_rows(cols, total_count), SummingError(first.rows.count, height, chunks)};

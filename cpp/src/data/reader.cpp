@@ -79,7 +79,7 @@ void Reader::load(Index first_row, Index first_pack, const Block& out) const {
   }
 }
 
-void Reader::project(Index first_row, const Matrix<double>& map, const Matrix<double>& out) const {
+void Reader::project(Index first_row, const Matrix<double>& map, const Matrix<double>& out, Part shape) const {
   const Scratch scratch;
   if (is_plain() && is_thin(table, map.cols)) {
     return project_thin(table, rows, first_row, state.pack_row(State::scale),
@@ -89,57 +89,47 @@ void Reader::project(Index first_row, const Matrix<double>& map, const Matrix<do
   for (Index first = 0; first < table.cols; first += band_cols) {
     const auto block = buffer.left(std::min(band_cols, table.cols - first));
     load(first_row, first / lanes, block);
-    multiply(out, block, map.middle_rows(first, block.cols),
-             {first == 0 ? Update::assign : Update::add});
+    const Index skipped = shape == Part::upper ? first : 0;
+    multiply(out.block(0, skipped, out.rows, out.cols - skipped), block,
+             map.block(first, skipped, block.cols, map.cols - skipped),
+             {.update = first == 0 ? Update::assign : Update::add, .right = shape});
   }
 }
 
-Matrix<double> Reader::projected(Arena& arena, const Matrix<double>& map) const {
-  const auto out = matrix(arena, rows.count, round_up(map.cols, lanes));
-  project_all(map, out);  // With the padding, which saves a pass to clear that.
-  return out.left(map.cols);
-}
-
-void Reader::project_all(const Matrix<double>& map, const Matrix<double>& out) const {
+Matrix<double> Reader::projected(Arena& arena, const Matrix<double>& map, Part shape) const {
+  // The products fill the padding, which saves a pass to clear it.
+  const auto out = matrix(arena, rows.count, round_up(map.cols, lanes)).left(map.cols);
   const double work = work_of(rows.count, table.cols + lanes, 2 * map.stride + 20);
   const Index share = std::clamp<Index>(rows.count / block_rows / 32, 1, 16) * block_rows;
   parallel_for(ceil_div(out.rows, share), work, [&](Index task) {
-    const Scratch scratch;
-    const auto buffer = matrix(scratch, std::min(block_rows, out.rows), map.cols);
     for (Index first = task * share; first < std::min(out.rows, (task + 1) * share);
          first += block_rows) {
-      const Index count = std::min(block_rows, out.rows - first);
-      project(first, map, buffer.top(count));
-      copy_exactly(buffer.block(0, 0, count, out.cols), out.middle_rows(first, count));
+      const auto part = out.middle_rows(first, std::min(block_rows, out.rows - first));
+      if (is_thin(table, map.cols)) fill_zero(part);
+      project(first, map, part, shape);
     }
   });
+  return out;
 }
 
 void Reader::guess_shift() {
   constexpr Index taken = FewRows::count + FewRows::followers;
-  constexpr Index band = 8;
   std::array<Index, taken> index;
   CANCOR_UNROLL
   for (Index i = 0; i < taken; ++i) {
     const Index row = scattered_row(i % FewRows::count, FewRows::count, rows.count) + i / FewRows::count;
     index[i] = rows.source(std::min(row, rows.count - 1));
   }
-  std::array<Pack, taken * band> buffer;
   Mask repeats = false;
-  for (Index first = 0; first < state.packs(); first += band) {
-    const Block block(buffer.data(), taken, std::min(band, state.packs() - first), 1, taken);
-    Pack* shift = state.pack_row(State::shift) + first;
-    for (Index j = 0; j < block.packs; ++j) shift[j] = 0.0;
-    load_block(table, {taken, index.data()}, 0, first, state.pack_row(State::scale) + first, shift,
-               block);
-    for (Index j = 0; j < block.packs; ++j) {
-      const FewRows few(&block(0, j));
-      shift[j] = few.centre;
-      sampled_variance_[first + j] = few.variance;
-      repeats = repeats || (few.repeat && (few.use_bits_beyond(16) || rows.roots != nullptr));
-      Pack& rounding = state.pack_row(State::rounding)[first + j];
-      if (!rounding_verified) rounding = coarsest_rounding(few, rounding);
-    }
+  for (Index j = 0; j < state.packs(); ++j) {
+    std::array<Pack, taken> values;
+    load_few(table, index, j, state.pack_row(State::scale)[j], values);
+    const FewRows few(values.data());
+    state.pack_row(State::shift)[j] = few.centre;
+    sampled_variance_[j] = few.variance;
+    repeats = repeats || (few.repeat && (few.use_bits_beyond(16) || rows.roots != nullptr));
+    Pack& rounding = state.pack_row(State::rounding)[j];
+    if (!rounding_verified) rounding = coarsest_rounding(few, rounding);
   }
   repeats_values = any(repeats);
   if (table.type == Type::f16) verify_rounding();  // Its subnormal numbers are coarser than eps.

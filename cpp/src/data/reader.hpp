@@ -57,11 +57,9 @@ class Reader {
 
   void load(Index first_row, Index first_pack, const Block& out) const;
   /// out = (rows from `first_row` on) map
-  void project(Index first_row, const Matrix<double>& map, const Matrix<double>& out) const;
+  void project(Index first_row, const Matrix<double>& map, const Matrix<double>& out, Part shape = Part::full) const;
   /// All rows times `map`.
-  Matrix<double> projected(Arena& arena, const Matrix<double>& map) const;
-  /// The same, into a matrix that may be unpadded.
-  void project_all(const Matrix<double>& map, const Matrix<double>& out) const;
+  Matrix<double> projected(Arena& arena, const Matrix<double>& map, Part shape = Part::full) const;
 
   /// Sets the shift, and bounds the rounding, from a few rows. A constant column then loads as
   /// exactly zero.

@@ -5,8 +5,6 @@
 namespace cancor {
 namespace {
 
-constexpr double half_epsilon = 0x1p-10;
-constexpr double single_epsilon = 0x1p-23;
 /// Values with more binary places than this are not short fractions.
 constexpr double short_places = 8;
 /// Below this size the fixed step of float16's subnormal numbers counts.
@@ -46,6 +44,43 @@ void raise(const Matrix<double>& digits, Digits::Row row, Index j, double value)
   digits(row, j) = max(digits(row, j), value);
 }
 
+constexpr Index scanned_cols = 64;
+
+/// Raises the binary digits of a band of columns by a range of rows.
+void scan(const Table& table, const Selection& rows, Index begin, Index end, Index start,
+          const Matrix<double>& digits) {
+  const Scratch scratch;
+  const Index cols = std::min(scanned_cols, table.cols - start);
+  const Index blocks = ceil_div(end - begin, block_rows);
+  const Index parts = std::min<Index>(blocks, 8);
+  const auto all = zeros(scratch, 3 * parts, cols);
+  const Pack* ones = scratch->filled(all.packs(), Pack(1.0));
+  const Pack* none = scratch->filled(all.packs(), Pack(0.0));
+  parallel_for(parts, work_of(40, end - begin, cols + lanes), [&](Index part) {
+    const Scratch local;
+    const auto seen = all.middle_rows(3 * part, 3);
+    std::fill_n(seen.pack_row(1), seen.packs(), Pack(infinity));
+    const Block buffer = panels(local, block_rows, seen.packs());
+    for (Index i = blocks * part / parts; i < blocks * (part + 1) / parts; ++i) {
+      const Index first = begin + i * block_rows;
+      const Block block = buffer.top(std::min(block_rows, end - first));
+      load_block(table, rows, first, start / lanes, ones, none, block);
+      add_block(block, seen);
+      if (i % 256 == 255) checkpoint();
+    }
+  });
+  for (Index part = 0; part < parts; ++part) {
+    const auto seen = all.middle_rows(3 * part, 3);
+    for (Index j = 0; j < cols; ++j) {
+      if (!(seen(2, j) > 0 && seen(2, j) < infinity && seen(1, j) > 0)) continue;
+      const auto significand = std::bit_cast<std::uint64_t>(seen(0, j)) | std::uint64_t{1} << 52;
+      raise(digits, Digits::bits, start + j, 53 - std::countr_zero(significand));
+      raise(digits, Digits::places, start + j, -std::ilogb(seen(1, j)));
+      raise(digits, Digits::largest, start + j, seen(2, j));
+    }
+  }
+}
+
 }  // namespace
 
 Matrix<double> no_digits(Arena& arena, Index cols) {
@@ -55,39 +90,20 @@ Matrix<double> no_digits(Arena& arena, Index cols) {
 }
 
 void read_binary_digits(const Table& table, const Selection& rows, const Matrix<double>& digits) {
-  constexpr Index band = 64;
-  const Scratch scratch;
-  const Pack* ones = scratch->filled(band / lanes, Pack(1.0));
-  const Pack* none = scratch->filled(band / lanes, Pack(0.0));
-  const Block buffer = panels(scratch, block_rows, band / lanes);
-  const auto room = matrix(scratch, 3, band);
-  for (Index start = 0; start < table.cols; start += band) {
-    const auto seen = room.left(std::min(band, table.cols - start));
-    fill_zero(seen);
-    std::fill_n(seen.pack_row(1), seen.packs(), Pack(infinity));
-    const auto open = [&] {
-      for (Index j = start; j < start + seen.cols; ++j) {
-        if (is_open(digits, j, epsilon_of(table, j))) return true;
-      }
-      return false;
-    };
-    for (Index first = 0; first < rows.count && open(); checkpoint()) {
-      for (const Index end = std::min(rows.count, 8 + std::min<Index>(16 * first, first + 65'536));
-           first < end;) {
-        const Block block = buffer.part(0, 0, std::min(block_rows, end - first), seen.packs());
-        load_block(table, rows, first, start / lanes, ones, none, block);
-        add_block(block, seen);
-        first += block.rows;
-      }
-      for (Index j = 0; j < seen.cols; ++j) {
-        if (!(seen(2, j) > 0 && seen(2, j) < infinity && seen(1, j) > 0)) continue;
-        const auto significand = std::bit_cast<std::uint64_t>(seen(0, j)) | std::uint64_t{1} << 52;
-        raise(digits, Digits::bits, start + j, 53 - std::countr_zero(significand));
-        raise(digits, Digits::places, start + j, -std::ilogb(seen(1, j)));
-        raise(digits, Digits::largest, start + j, seen(2, j));
-      }
+  const auto open = [&](Index band) {
+    for (Index j = band * scanned_cols; j < std::min(table.cols, (band + 1) * scanned_cols); ++j) {
+      if (is_open(digits, j, epsilon_of(table, j))) return true;
     }
-  }
+    return false;
+  };
+  const Index bands = ceil_div(table.cols, scanned_cols);
+  parallel_over_problems(bands, work_of(30, std::min<Index>(rows.count, 200), table.cols), [&](Index band) {
+    // The first few rows settle most columns.
+    for (Index first = 0, end = 0; first < rows.count && open(band); first = end) {
+      end = std::min(rows.count, first == 0 ? 8 : 64 * first);
+      scan(table, rows, first, end, band * scanned_cols, digits);
+    }
+  });
 }
 
 void read_decimal_digits(const Table& table, const Selection& rows, const Matrix<double>& digits) {
@@ -129,20 +145,6 @@ double rounding_of(const Matrix<double>& digits, Index column, double type_epsil
   const bool short_fractions = places > 2 && places <= short_places && bits < room && bits != 24;
   if (whole_or_quarters || short_fractions) return 0;
   return bits >= 12 && bits <= 24 ? max(type_epsilon, single_epsilon) : type_epsilon;
-}
-
-Pack coarsest_rounding(const FewRows& few, Pack type_epsilon) {
-  const Mask single = !few.use_bits_beyond(24) && type_epsilon >= epsilon;
-  Mask half = single && !few.use_bits_beyond(11);
-  if (any(half)) {
-    Mask fractions = false;
-    for (Index i = 0; i < FewRows::count; ++i) {
-      const Pack size = abs(few.values[i]);
-      fractions = fractions || !((size + 0x1p50) - 0x1p50 == size);  // That rounds to quarters.
-    }
-    half = half && fractions;
-  }
-  return max(type_epsilon, select(single, select(half, half_epsilon, single_epsilon), 0.0));
 }
 
 // Numbers are written with a fixed count either of decimals or of figures. Whichever it was gives

@@ -31,18 +31,34 @@ void store(Arena& arena, const Side<double>& side, Bank::Entry& entry) {
   entry.usable = true;
 }
 
+/// Writes scores to `width` columns of the panels from `first` on, with zeros for those they lack.
+void store(const Matrix<double>& scores, const Block& panels, Index first, Index width) {
+  for (Index j = 0, count = 0; j < width; j += count) {
+    const Index offset = (first + j) % lanes;
+    count = std::min(lanes - offset, width - j);
+    const Index present = std::clamp<Index>(scores.cols - j, 0, count);
+    double* target = reinterpret_cast<double*>(&panels(0, (first + j) / lanes)) + offset;
+    for (Index i = 0; present == lanes && i < panels.rows; ++i) Pack::load(&scores(i, j)).store(target + i * lanes);
+    for (Index c = 0; present < lanes && c < count; ++c) {
+      for (Index i = 0; i < panels.rows; ++i) target[i * lanes + c] = c < present ? scores(i, j + c) : 0;
+    }
+  }
+}
+
 }  // namespace
 
-Bank::Bank(Arena& arena, const Tables& tables, Index first, Index count, const Ridge& ridge)
-    : width(std::min(tables.cols, tables.rows)),
-      group_size(group_size_for(width)),
+Bank::Bank(Arena& arena, const Tables& tables, Index first, Index count, const Ridge& ridge, Index per_group)
+    : width(width_of(tables)),
+      group_size(per_group),
       entries(arena.take<Entry>(count)),
-      groups(arena.take<Matrix<double>>(ceil_div(count, group_size))) {
+      groups(arena.take<Block>(ceil_div(count, group_size))) {
   Broadcast own;
   own.include(tables.batch_shape, "");
   for (Index i = 0; i < count; ++i) {
     if (i % group_size == 0) {
-      groups[i / group_size] = matrix(arena, tables.rows, width * std::min(group_size, count - i));
+      const Block group = panels(arena, tables.rows, ceil_div(width * std::min(group_size, count - i), lanes));
+      std::fill_n(&group(0, group.packs - 1), group.rows, Pack(0.0));
+      groups[i / group_size] = group;
     }
     const Reader reader(arena, own.at(tables, first + i), all_rows(tables), "");
     new (&entries[i]) Entry{reader,
@@ -51,27 +67,19 @@ Bank::Bank(Arena& arena, const Tables& tables, Index first, Index count, const R
                             false};
   }
   const double work = work_of(count, tables.rows + 10 * width, tables.cols + lanes, 3 * width + 60);
-  parallel_over_problems(ceil_div(count, group_size), work, [&](Index group) {
-    for (Index i = group * group_size; i < std::min(count, (group + 1) * group_size); ++i) {
-      const Scratch scratch;
-      Reader& reader = entries[i].reader;
-      const auto place = groups[group].block(0, i % group_size * width, tables.rows, width);
-      Index filled = 0;
-      try {
-        reader.guess_shift();
-        const auto [side, scores] =
-            factorise(scratch, examine(scratch, reader, facts_of(reader.rows), ridge),
-                      false, place);
-        store(scratch, side, entries[i]);
-        if (scores.data != place.data) copy_exactly(scores, place);
-        filled = scores.cols;
-      } catch (const Error&) {
-        entries[i].usable = false;
-      }
-      for (Index r = 0; filled < width && r < place.rows; ++r) {
-        std::fill(&place(r, filled), &place(r, width), 0.0);
-      }
+  parallel_over_problems(count, work, [&](Index i) {
+    const Scratch scratch;
+    Reader& reader = entries[i].reader;
+    Matrix<double> scores;
+    try {
+      reader.guess_shift();
+      const Factorised found = factorise(scratch, examine(scratch, reader, facts_of(reader.rows), ridge));
+      store(scratch, found.side, entries[i]);
+      scores = found.scores;
+    } catch (const Error&) {
+      entries[i].usable = false;
     }
+    store(scores, groups[i / group_size], i % group_size * width, width);
   });
 }
 

@@ -4,7 +4,7 @@
 
 namespace cancor {
 
-/// Factorised tables of one shape. The scores of a group of them lie side by side in one matrix.
+/// Factorised tables of one shape. The scores of a group of them lie side by side in one set of panels.
 class Bank {
  public:
   struct Entry {
@@ -15,16 +15,16 @@ class Bank {
 
   Bank() = default;
   /// Factorises tables first ... first + count - 1, in row-major order of their own batch.
-  Bank(Arena& arena, const Tables& tables, Index first, Index count, const Ridge& ridge);
+  Bank(Arena& arena, const Tables& tables, Index first, Index count, const Ridge& ridge, Index per_group);
 
-  /// Beyond this, sides cost more to move into lanes than they gain there.
-  static constexpr Index widest_grouped = 40;
-  static Index group_size_for(Index width) { return width <= widest_grouped ? lanes : 1; }
+  static Index width_of(const Tables& tables) { return std::min(tables.cols, tables.rows); }
+  /// The group size for tables that many others will meet.
+  static Index group_size_for(const Tables& tables) { return width_of(tables) <= 40 ? lanes : 1; }
 
   Index width = 0;
   Index group_size = 1;
   Entry* entries = nullptr;
-  Matrix<double>* groups = nullptr;
+  Block* groups = nullptr;
 };
 
 }  // namespace cancor

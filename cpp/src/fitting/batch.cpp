@@ -37,7 +37,7 @@ void Batch::solve_one(Index problem) const {
 void Batch::climb_together(Index first, const std::array<const Measured*, lanes>& problems) const {
   const Scratch scratch;
   std::array<std::optional<Whitener>, lanes> whiteners;
-  std::array<std::optional<Whitening>, lanes> offers;
+  std::array<const Whitening*, lanes> offers{};
   std::array<WhitenedProblem, lanes> together;
   std::array<Index, lanes> places;  // Of each problem among those, or -1.
   Targets targets{};
@@ -46,15 +46,15 @@ void Batch::climb_together(Index first, const std::array<const Measured*, lanes>
     places[l] = -1;
     if (problems[l] == nullptr) continue;
     Whitener& whitener = whiteners[l].emplace(scratch, *problems[l], goal_of(options, *problems[l]));
-    const std::optional<Whitening>& offer = offers[l] = whitener.next();
-    if (!offer || offer->k.rows != layout.sides[0].cols || offer->k.cols != layout.sides[1].cols) continue;
+    const Whitening* offer = offers[l] = whitener.next();
+    if (offer == nullptr || offer->k.rows != layout.sides[0].cols || offer->k.cols != layout.sides[1].cols) continue;
     together[joined] = {{&offer->sides.front(), &offer->sides.back()}, offer->k, &whitener.facts()};
     targets[joined] = records + (first + l) * layout.stride;
     places[l] = static_cast<Index>(joined++);
   }
   const Mask doubtful = joined > 1 ? conclude_in_lanes({together.data(), joined}, layout, targets) : Mask(true);
   for (Index l = 0; l < lanes; ++l) {
-    if (!offers[l] || (places[l] >= 0 && !lane(doubtful, places[l]))) continue;
+    if (offers[l] == nullptr || (places[l] >= 0 && !lane(doubtful, places[l]))) continue;
     guarded(first + l, [&](Arena& arena, double* record) {
       if (conclude(arena, offers[l]->sides, offers[l]->k, whiteners[l]->facts(), layout, record)) {
         solve_whitened(arena, *whiteners[l], layout, record);

@@ -86,7 +86,7 @@ Prepared::Prepared(const Tables& y, const Ridge& ridge, const Execution& executi
   Broadcast shape;
   shape.include(y.batch_shape, "Y");
   const Call call(execution);
-  state->bank = Bank(state->arena, state->tables, 0, shape.count(), ridge);
+  state->bank = Bank(state->arena, state->tables, 0, shape.count(), ridge, Bank::group_size_for(y));
   state_ = state;
 }
 

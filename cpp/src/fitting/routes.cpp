@@ -91,7 +91,7 @@ Measured measure_problem(Arena& arena, Problem& problem, const Options& options,
 }
 
 bool solve_whitened(Arena& arena, Whitener& whitener, const Layout& layout, double* record) {
-  while (const auto whitening = whitener.next()) {
+  while (const Whitening* whitening = whitener.next()) {
     const Scratch scratch(arena);
     if (!conclude(scratch, whitening->sides, whitening->k, whitener.facts(), layout, record)) {
       return true;

@@ -85,18 +85,21 @@ struct Crossing {
   void solve(std::span<const Index> bases, std::span<const Index> offsets,
              const Index* tables) const {
     const auto [lowest, highest] = std::minmax_element(tables, tables + offsets.size());
-    const Matrix<double>& right = banked.groups[*lowest / banked.group_size];
+    const Block& right = banked.groups[*lowest / banked.group_size];
     const auto column_of = [&](Index table) { return table % banked.group_size * banked.width; };
     const Index start = column_of(*lowest) / lanes * lanes;
     const Scratch scratch;
-    auto products = cross_product(
-        scratch, streamed.groups[0],
-        right.block(0, start, right.rows, column_of(*highest) + banked.width - start));
+    const Index packs = ceil_div(column_of(*highest) + banked.width - start, lanes);
+    auto products = cross_panels(scratch, streamed.groups[0], std::ssize(bases) * streamed.width,
+                                 right.columns(start / lanes, packs));
     if (banked_side == 0) products = transposed_copy(scratch, products);
 
     Meeting* meetings = scratch->take<Meeting>(std::ssize(bases) * std::ssize(offsets));
     Index count = 0;
-    bool in_groups = std::max(streamed.width, banked.width) <= Bank::widest_grouped;
+    const bool unpenalised = streamed.entries[0].side.reg + banked.entries[tables[0]].side.reg == 0;
+    // Beyond these widths, sides cost more to move into lanes than they gain there.
+    const auto [narrower, wider] = std::minmax(streamed.width, banked.width);
+    bool in_groups = narrower <= 40 && wider <= (batch.layout.correlations_only && unpenalised ? 400 : 40);
     for (Index i = 0; i < std::ssize(bases); ++i) {
       for (Index j = 0; j < std::ssize(offsets); ++j) {
         Meeting meeting{
@@ -125,6 +128,13 @@ struct Crossing {
     }
   }
 };
+
+/// How many streamed tables go together. The more there are, the fewer times a large bank is read.
+Index tile_size(const Tables& streamed, const Tables& banked) {
+  const double values = min(work_of(table_count(banked), banked.rows, Bank::width_of(banked)), 0x1p18);
+  const double fitting = min(values / work_of(streamed.rows, Bank::width_of(streamed)), 32);
+  return std::max(static_cast<Index>(fitting), Bank::group_size_for(streamed));
+}
 
 }  // namespace
 
@@ -157,15 +167,13 @@ void solve_shared(const Data& data, const Broadcast& shape, const Bank* prepared
   const Scratch scratch;
   const Bank bank = prepared != nullptr ? *prepared
                                         : Bank(scratch, banked, 0, table_count(banked),
-                                               ridge_of(batch.options, banked_side));
+                                               ridge_of(batch.options, banked_side), Bank::group_size_for(banked));
 
   const Grid grid(shape, streamed);
   const Index streamed_count = table_count(streamed);
   const Index across = shape.count() / streamed_count;
   // Streamed tables can go together only if each meets the whole bank.
-  const Index most = across == table_count(banked)
-                         ? Bank::group_size_for(std::min(streamed.cols, streamed.rows))
-                         : 1;
+  const Index most = across == table_count(banked) ? tile_size(streamed, banked) : 1;
   const Index tiles = ceil_div(streamed_count, most);
   const double work =
       work_of(across, 2 * banked.rows + 60 * bank.width, bank.width, streamed.cols + lanes);
@@ -173,8 +181,8 @@ void solve_shared(const Data& data, const Broadcast& shape, const Bank* prepared
     const Scratch local;
     const Index first = streamed_count * tile / tiles;
     const Index count = streamed_count * (tile + 1) / tiles - first;
-    const Bank own(local, streamed, first, count, ridge_of(batch.options, 1 - banked_side));
-    std::array<Index, lanes> bases;
+    const Bank own(local, streamed, first, count, ridge_of(batch.options, 1 - banked_side), count);
+    Index* bases = local->take<Index>(count);
     for (Index i = 0; i < count; ++i) bases[i] = grid.offset(first + i, true);
     Index* offsets = local->take<Index>(across);
     Index* tables = local->take<Index>(across);
@@ -191,16 +199,17 @@ void solve_shared(const Data& data, const Broadcast& shape, const Bank* prepared
     const Crossing crossing{own, bank, banked_side, batch};
     parallel_over_problems(runs, work_of(work, count), [&](Index run) {
       const Index start = run_starts[run];
-      crossing.solve({bases.data(), static_cast<std::size_t>(count)},
+      crossing.solve({bases, static_cast<std::size_t>(count)},
                      {offsets + start, static_cast<std::size_t>(run_starts[run + 1] - start)},
                      tables + start);
     });
   };
-  parallel_over_problems(
-      tiles,
-      work_of(work + work_of(streamed.rows, streamed.cols, 3 * streamed.cols + 100),
-              streamed_count),
-      solve_tile);
+  if (tiles < 8 && table_count(banked) >= 4 * bank.group_size) {  // The threads share each tile.
+    for (Index tile = 0; tile < tiles; ++tile) solve_tile(tile);
+    return;
+  }
+  const double whitening = work_of(streamed.rows, streamed.cols, 3 * streamed.cols + 100);
+  parallel_over_problems(tiles, work_of(work + whitening, streamed_count), solve_tile);
 }
 
 }  // namespace cancor

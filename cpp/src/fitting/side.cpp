@@ -49,8 +49,7 @@ AxesOverRows axes_over_rows(Arena& arena, const Examined& examined, double toler
   return {axes, standardised(reader, axes.columns).projected(arena, map)};
 }
 
-Factorised factorise(Arena& arena, const Examined& examined, bool by_axes,
-                     const Matrix<double>& room) {
+Factorised factorise(Arena& arena, const Examined& examined, bool by_axes) {
   const Reader& reader = *examined.reader;
   if (is_wide(reader) && !by_axes) {
     const auto side = whiten_rows(arena, examined.products, reader, examined.columns,
@@ -65,9 +64,7 @@ Factorised factorise(Arena& arena, const Examined& examined, bool by_axes,
   const Side<double> side = whitener_of(arena, examined, default_tolerance, false).next()->sides[0];
   const Reader unit = standardised(reader, side.columns);
   const auto map = transposed_copy(arena, side.to_weights);
-  if (room.data == nullptr || room.cols != map.cols) return {side, unit.projected(arena, map)};
-  unit.project_all(map, room);
-  return {side, room};
+  return {side, unit.projected(arena, map, side.triangular ? Part::upper : Part::full)};
 }
 
 }  // namespace cancor

@@ -31,9 +31,7 @@ struct Factorised {
   Matrix<double> scores;  ///< (n, r)
 };
 
-/// Accurate for any pair. `room`, which may be unpadded, is offered for the scores; they may yet
-/// come back elsewhere.
-Factorised factorise(Arena& arena, const Examined& examined, bool by_axes = false,
-                     const Matrix<double>& room = {});
+/// Accurate for any pair.
+Factorised factorise(Arena& arena, const Examined& examined, bool by_axes = false);
 
 }  // namespace cancor

@@ -8,6 +8,7 @@
 #include <array>
 #include <bit>
 #include <cmath>
+#include <concepts>
 #include <cstdint>
 #include <cstring>
 #include <limits>
@@ -45,8 +46,26 @@ struct Pack {
   /// 0, 1, 2, ...
   CANCOR_INLINE static Pack positions() { return Pack(packet::plset<Packet>(0)); }
 
-  /// Reads `count` <= lanes float or double values from any address, and no more; the rest is 0.
-  template <class Real>
+  /// Reads `count` <= lanes floating-point values from any address, and no more; the rest is 0.
+  template <std::same_as<Eigen::half> Real>
+  CANCOR_INLINE static Pack load_first(const void* from, Index count) {
+    std::array<std::uint16_t, 8> halves{};
+    if (count == lanes) std::memcpy(halves.data(), from, 2 * lanes);
+    CANCOR_UNROLL
+    for (Index i = 0; i < lanes - 1; ++i) {
+      if (i < count && count < lanes) std::memcpy(&halves[i], static_cast<const char*>(from) + 2 * i, 2);
+    }
+#if defined(EIGEN_VECTORIZE_AVX512)
+    return Pack(_mm512_cvtps_pd(_mm256_cvtph_ps(std::bit_cast<__m128i>(halves))));
+#elif defined(EIGEN_VECTORIZE_AVX2)
+    return Pack(_mm256_cvtps_pd(_mm_cvtph_ps(std::bit_cast<__m128i>(halves))));
+#else
+    std::array<double, lanes> numbers;
+    for (Index i = 0; i < lanes; ++i) numbers[i] = static_cast<double>(Eigen::numext::bit_cast<Real>(halves[i]));
+    return load(numbers.data());
+#endif
+  }
+  template <std::floating_point Real>
   CANCOR_INLINE static Pack load_first(const void* from, Index count) {
     constexpr bool wide = std::is_same_v<Real, double>;
 #if defined(EIGEN_VECTORIZE_AVX512)

@@ -217,6 +217,26 @@ void multiply_panels(const Block& c, const Block& a, const Block& b, Update upda
   }
 }
 
+Matrix<double> cross_panels(Arena& arena, const Block& a, Index cols, const Block& b) {
+  const auto c = matrix(arena, cols, b.packs * lanes);
+  const auto nothing = reinterpret_cast<std::uintptr_t>(c.data);
+  Prefetcher idle(&nothing, 0, 0);
+  const Index depth = ceil_div(a.rows, ceil_div(a.rows, 256));
+  constexpr Index band = 16 * tile_packs;
+  for (Index j = 0; j < b.packs; j += band) {
+    const Index packs = std::min(band, b.packs - j);
+    for (Index k = 0; k < a.rows; k += depth) {
+      const Index count = std::min(depth, a.rows - k);
+      for (Index i = 0; i < cols; i += lanes) {
+        multiply_panels(Block(c).part(i, j, std::min(lanes, cols - i), packs), a.part(k, i / lanes, count, 1),
+                        b.part(k, j, count, packs), k == 0 ? Update::assign : Update::add, idle);
+      }
+      if (work_of(a.rows, cols, b.packs) > 1e7) checkpoint();
+    }
+  }
+  return c;
+}
+
 template void multiply(const Matrix<double>&, const Factor<double>&, const Matrix<double>&, Form);
 template void multiply(const Matrix<Pack>&, const Factor<Pack>&, const Matrix<Pack>&, Form);
 

@@ -119,4 +119,7 @@ class Prefetcher {
 void multiply_panels(const Block& c, const Block& a, const Block& b, Update update,
                      Prefetcher& prefetcher);
 
+/// a' b on the calling thread, for two sets of panels of which `a` has so many columns.
+Matrix<double> cross_panels(Arena& arena, const Block& a, Index cols, const Block& b);
+
 }  // namespace cancor

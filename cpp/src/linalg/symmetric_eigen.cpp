@@ -2,6 +2,7 @@
 
 #include "linalg/bisection.hpp"
 #include "linalg/divide_conquer.hpp"
+#include "linalg/laguerre.hpp"
 #include "linalg/ql.hpp"
 
 namespace cancor {
@@ -10,12 +11,20 @@ namespace {
 template <class T>
 void solve_tridiagonal(Arena& arena, const Tridiagonal<T>& form, Index value_count,
                        const Eigenpairs<T>& out) {
+  T largest = 0.0;
+  MaskOf<T> found = false;
+  if (value_count == 1 && out.vectors.cols == 0 && form.size > 2 && form.size <= 64) {
+    found = largest_by_laguerre(form, largest);
+    out.values[0] = largest;
+    if (!any(!found)) return;
+  }
   if constexpr (!in_lanes<T>) {
     const bool few = form.size >= 48 && out.vectors.cols * (form.size < 54 ? 6 : 12) <= form.size;
     if (few && solve_by_bisection(form, value_count, out)) return;
     if (form.size >= 54) return solve_by_division(form, value_count, out);
   }
   solve_by_ql(arena, form, value_count, out);
+  if (any(found)) out.values[0] = select(found, largest, out.values[0]);
 }
 
 }  // namespace

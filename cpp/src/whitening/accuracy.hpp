@@ -62,6 +62,21 @@ T* product_errors(Arena& arena, const SideGram<T>& gram) {
   return errors;
 }
 
+/// The most columns that are copies of one. Their rounding errors are copies too, so weights that
+/// spread over them err by so many times more than their length suggests.
+template <class T>
+T most_copies(const Matrix<T>& correlations) {
+  T most = 1.0;
+  for (Index i = 0; i < correlations.rows; ++i) {
+    Pack count = 0.0;
+    for (Index j = 0; j < correlations.packs(); ++j) {
+      count += indicator(abs(correlations.pack_row(i)[j]) > 1 - 1e-14);
+    }
+    most = max(most, sum_of_columns<T>(count));
+  }
+  return most;
+}
+
 /// The error of an eigenvalue of a symmetric matrix, relative to the largest.
 inline double eigenvalue_rounding(Index size) { return (4 + sqrt(work_of(size))) * epsilon; }
 

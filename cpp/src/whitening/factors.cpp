@@ -124,10 +124,8 @@ class Elimination {
     out.error.allowed = purpose_.tolerance;
     if (!purpose_.rank_only && (has_nulls_ || any(!out.error.holds()))) {
       out.error = bound_error(gram_, out.map, out.to_weights, out.to_loadings, purpose_.tolerance);
-      // Weights spread over copies of a column, whose rounding errors are copies too.
       if (has_nulls_ && gram_.basis == nullptr) {
-        const T copies = min(error_.typical / out.error.typical, varying_ - rank_ + 1.0);
-        out.error.magnify(select(rank_ < varying_, max(copies, 1.0), 1.0));
+        out.error.magnify(max(min(error_.typical / out.error.typical, most_copies(gram_.products)), 1.0));
       }
     }
     out.doubtful = out.doubtful || !is_clear_of_noise(out.to_weights, thresholds_, out.noise_share);

@@ -49,10 +49,8 @@ Whitened<T> whiten(Arena& arena, const SideGram<T>& gram, T reg, bool scaled, Ev
   }
   const auto [upper, inverse] = cholesky(arena, penalised, T(0.0));
   out.map = out.side.to_weights = inverse;
-  // However rough the input may be, a penalty that alone holds null directions down must be felt.
-  if (!scaled && any(out.side.rank < varying)) tolerance = min(tolerance, default_tolerance);
   out.side.error = bound_error(gram, inverse, inverse, {}, tolerance);
-  out.side.error.magnify(varying / max(out.side.rank, 1.0));  // Copies of a column err alike.
+  if (any(out.side.rank < varying)) out.side.error.magnify(most_copies(gram.products));
   for (Index j = 0; j < size; ++j) {
     const auto lost = columns.gain[j] > 0.0 && !(upper(j, j) > 0.0);
     out.side.error.any_pair = select(lost, not_a_number, out.side.error.any_pair);

@@ -21,7 +21,7 @@ Whitener::Whitener(Arena& arena, const Matrix<double>& factor, const BothColumns
       facts_(facts),
       side_count_(columns[1].size() > 0 ? 2 : 1),
       evidence_(evidence) {
-  for (int s = 0; s < side_count_; ++s) sides_[s].gram.columns = columns[s];
+  for (int s = 0; s < side_count_; ++s) { grams_[s] = arena.filled(1, SideGram<double>{columns[s], {}, {}, nullptr, facts}); }
   start(factor);
 }
 
@@ -31,11 +31,12 @@ Purpose<double> Whitener::purpose(int side) const {
 
 void Whitener::start(const Covariances<double>& sums) {
   if (side_count_ == 1) {
-    sides_[0] = {correlate_side(arena_, sums, 0), {}, {}, {}};
+    grams_[0] = keep([&] { return correlate_side(arena_, sums, 0); });
   } else {
-    const auto grams = correlate(arena_, sums);
-    for (const int s : {0, 1}) sides_[s] = {grams[s], {}, {}, {}};
+    const auto& both = *keep([&] { return correlate(arena_, sums); });
+    grams_ = {&both.front(), &both.back()};
   }
+  sides_ = {};
   bases_ = sums.bases;
   between_ = sums.between;
   form_ = goal_.by_axes ? Form::axes : Form::triangles;
@@ -44,8 +45,8 @@ void Whitener::start(const Covariances<double>& sums) {
 void Whitener::start(Matrix<double> factor) {
   std::array<Reader, 2> readers;
   for (int s = 0; s < side_count_; ++s) {
-    const SideGram<double> gram = sides_[s].gram;
-    sides_[s] = {gram, {}, {}, {}};
+    const SideGram<double>& gram = *grams_[s];
+    sides_[s] = {};
     verify_noise(gram.columns, facts_, evidence_[s]);
     if (factor.rows == 0) readers[s] = standardised(*evidence_[s].reader, gram.columns);
   }
@@ -55,20 +56,20 @@ void Whitener::start(Matrix<double> factor) {
   }
   on_last_rung_ = true;
   form_ = goal_.by_axes ? Form::axes : Form::triangles;
-  const Index p = sides_[0].gram.columns.size();
+  const Index p = grams_[0]->columns.size();
   sides_[0].factors =
-      factorise_triangle(arena_, factor.block(0, 0, p, p), sides_[0].gram.columns, purpose(0));
+      arena_.filled(1, factorise_triangle(arena_, factor.block(0, 0, p, p), grams_[0]->columns, purpose(0)));
   if (side_count_ == 1) return;
 
   // X counts as summed in the QR's basis, and Y as it is: `shared` is their product.
-  const Index q = sides_[1].gram.columns.size();
+  const Index q = grams_[1]->columns.size();
   const Index start = round_up(p, lanes);
   const auto shared = factor.block(0, start, p, q);
   const auto upper = copied(arena_, factor.block(start, start, q, q));
   append_rows(upper, shared);
-  auto y = factorise_triangle(arena_, upper, sides_[1].gram.columns, purpose(1));
+  auto y = factorise_triangle(arena_, upper, grams_[1]->columns, purpose(1));
   y.map = y.to_weights;
-  sides_[1].factors = y;
+  sides_[1].factors = arena_.filled(1, y);
   between_ = transposed_copy(arena_, shared);
 }
 
@@ -84,7 +85,7 @@ bool Whitener::climb() {
     readers[s] = *evidence_[s].reader;
     readers[s].state = copied(arena_, readers[s].state);
     readers[s].settled = true;
-    if (sides_[s].wants_basis) bases_[s] = preconditioner(arena_, sides_[s].gram);
+    if (sides_[s].wants_basis) bases_[s] = preconditioner(arena_, *grams_[s]);
   }
   const auto sums = measure(arena_, readers[0], side_count_ == 2 ? &readers[1] : nullptr, facts_, bases_);
   if (readers[0].in_range() && (side_count_ == 1 || readers[1].in_range())) {
@@ -97,8 +98,8 @@ bool Whitener::climb() {
 
 const Factors<double>* Whitener::factors(int side) {
   Progress& own = sides_[side];
-  if (!own.factors) own.factors = factorise(arena_, own.gram, purpose(side));
-  if (!own.factors->doubtful && own.factors->error.holds()) return &*own.factors;
+  if (!own.factors) own.factors = arena_.filled(1, factorise(arena_, *grams_[side], purpose(side)));
+  if (!own.factors->doubtful && own.factors->error.holds()) return own.factors;
   own.wants_basis = true;
   return nullptr;
 }
@@ -108,63 +109,63 @@ const Axes* Whitener::axes(int side) {
   if (!own.axes) {
     const Factors<double>* found = factors(side);
     if (found == nullptr) return nullptr;
-    own.axes = axes_of(arena_, *found, own.gram.columns, goal_.scaled[side],
+    Axes made = axes_of(arena_, *found, grams_[side]->columns, goal_.scaled[side],
                        min(goal_.tolerance, tuning_tolerance) / 4);
-    own.axes->reader = evidence_[side].reader;
+    made.reader = evidence_[side].reader;
+    own.axes = arena_.filled(1, made);
   }
-  return &*own.axes;
+  return own.axes;
 }
 
 const Whitened<double>& Whitener::on_first_rung(int side) {
   Progress& own = sides_[side];
   if (!own.direct) {
-    own.direct = whiten<double>(arena_, own.gram, facts_.reg[side], goal_.scaled[side],
-                                purpose(side).evidences, goal_.tolerance);
+    own.direct = keep([&] { return whiten<double>(arena_, *grams_[side], facts_.reg[side], goal_.scaled[side],
+                                purpose(side).evidences, goal_.tolerance); });
   }
   return *own.direct;
 }
 
-std::optional<Whitened<double>> Whitener::whitened(int side, Form form) {
-  Progress& own = sides_[side];
+const Whitened<double>* Whitener::whitened(int side, Form form) {
   const double reg = facts_.reg[side];
   if (form == Form::triangles && !on_last_rung_ && bases_[side] == nullptr) {
     const Whitened<double>& direct = on_first_rung(side);
     const ErrorBound<double>& error = direct.side.error;
-    own.wants_basis = direct.doubtful || !error.holds();
+    sides_[side].wants_basis = direct.doubtful || !error.holds();
     const bool usable = !direct.doubtful && (goal_.for_any_pair ? error.holds() : error.may_hold());
-    return usable ? std::optional(direct) : std::nullopt;
+    return usable ? &direct : nullptr;
   }
   const Factors<double>* found = factors(side);
-  if (found == nullptr) return std::nullopt;
+  if (found == nullptr) return nullptr;
   if (form == Form::triangles && (reg == 0 || found->triangular)) {
-    return whiten(arena_, *found, own.gram.columns, reg, goal_.scaled[side]);
+    return arena_.filled(1, whiten(arena_, *found, grams_[side]->columns, reg, goal_.scaled[side]));
   }
-  Whitened<double> out = whiten(arena_, *axes(side), reg);
-  out.side.error = found->error;
-  out.side.error.per_weight = 0;
+  Whitened<double>* out = arena_.filled(1, whiten(arena_, *axes(side), reg));
+  out->side.error = found->error;
+  out->side.error.per_weight = 0;
   return out;
 }
 
-std::optional<Whitening> Whitener::attempt(Form form) {
-  const auto x = whitened(0, form);
-  const auto y = side_count_ == 2 ? whitened(1, form) : x;
-  if (!x || !y) return std::nullopt;
-  Whitening out{{x->side, y->side}, {}};
-  for (int s = 0; s < side_count_; ++s) out.sides[s].reader = evidence_[s].reader;
-  if (side_count_ == 2) out.k = whitened_cross(arena_, between_, *x, *y);
+const Whitening* Whitener::attempt(Form form) {
+  const Whitened<double>* x = whitened(0, form);
+  const Whitened<double>* y = side_count_ == 2 ? whitened(1, form) : x;
+  if (x == nullptr || y == nullptr) return nullptr;
+  Whitening* out = keep([&] { return Whitening{{x->side, y->side}, {}}; });
+  for (int s = 0; s < side_count_; ++s) out->sides[s].reader = evidence_[s].reader;
+  if (side_count_ == 2) out->k = whitened_cross(arena_, between_, *x, *y);
   return out;
 }
 
-std::optional<Whitening> Whitener::next() {
+const Whitening* Whitener::next() {
   do {
     while (form_ != Form::none) {
       const Form form = form_;
       form_ = form == Form::triangles ? Form::axes : Form::none;
       if (has_rows() && (sides_[0].wants_basis || sides_[1].wants_basis)) break;
-      if (auto out = attempt(form)) return out;
+      if (const Whitening* out = attempt(form)) return out;
     }
   } while (climb());
-  return std::nullopt;
+  return nullptr;
 }
 
 Decomposition Whitener::decompose() {

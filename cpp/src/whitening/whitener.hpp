@@ -44,7 +44,7 @@ class Whitener {
 
   /// The cheapest whitening not yet given. Ask again if its pairs prove inaccurate. The last rung's
   /// last one is always accurate; without rows there may be none.
-  std::optional<Whitening> next();
+  const Whitening* next();
   /// The axes, which serve any penalty. Needs the rows.
   Decomposition decompose();
   /// A side as the first rung leaves it, accurate or not.
@@ -55,10 +55,9 @@ class Whitener {
   enum class Form : std::uint8_t { triangles, axes, none };
   /// What is known of a side on the present rung.
   struct Progress {
-    SideGram<double> gram;
-    std::optional<Whitened<double>> direct;
-    std::optional<Factors<double>> factors;
-    std::optional<Axes> axes;
+    const Whitened<double>* direct = nullptr;
+    const Factors<double>* factors = nullptr;
+    const Axes* axes = nullptr;
     bool wants_basis = false;
   };
 
@@ -69,8 +68,11 @@ class Whitener {
   bool climb();
   const Factors<double>* factors(int side);
   const Axes* axes(int side);
-  std::optional<Whitened<double>> whitened(int side, Form form);
-  std::optional<Whitening> attempt(Form form);
+  const Whitened<double>* whitened(int side, Form form);
+  const Whitening* attempt(Form form);
+  /// Builds a value in the arena.
+  template <class Maker>
+  auto* keep(const Maker& make) { return new (arena_.take<decltype(make())>(1)) decltype(make())(make()); }
 
   Arena& arena_;
   Goal goal_;
@@ -78,6 +80,7 @@ class Whitener {
   int side_count_;
   std::array<Evidence, 2> evidence_;
   std::array<const Evidence*, 2> evidences_{&evidence_[0], &evidence_[1]};
+  std::array<const SideGram<double>*, 2> grams_{};  // On the last rung, only their columns.
   std::array<Progress, 2> sides_;
   Bases bases_{};
   Matrix<double> between_;
