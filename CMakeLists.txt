@@ -30,6 +30,7 @@ set(CANCOR_SOURCES
     cpp/src/fitting/fit_cov.cpp
     cpp/src/fitting/given_covariances.cpp
     cpp/src/fitting/lanes.cpp
+    cpp/src/fitting/pls.cpp
     cpp/src/fitting/problem.cpp
     cpp/src/fitting/routes.cpp
     cpp/src/fitting/shared.cpp
@@ -50,6 +51,7 @@ set(CANCOR_SOURCES
     cpp/src/linalg/tridiagonal.cpp
     cpp/src/pairs/conclude.cpp
     cpp/src/pairs/degeneracy.cpp
+    cpp/src/pairs/krylov.cpp
     cpp/src/pairs/pairs.cpp
     cpp/src/resampling/bootstrap.cpp
     cpp/src/resampling/complement.cpp

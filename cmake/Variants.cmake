@@ -55,6 +55,10 @@ function(cancor_add_core target type variant)
   if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
     # Rows are a few Packs long: turning their loops into calls of memcpy only slows them.
     target_compile_options(${target} PRIVATE -fno-tree-loop-distribute-patterns)
+    # Structs are copied far faster by memcpy than by the string instructions that GCC would pick.
+    if(avx2 IN_LIST all_variants)
+      target_compile_options(${target} PRIVATE -mstringop-strategy=libcall)
+    endif()
     # GCC 12 reports the deliberately undefined values in its own AVX-512 intrinsics.
     list(APPEND flags_avx512 -Wno-uninitialized -Wno-maybe-uninitialized)
   endif()

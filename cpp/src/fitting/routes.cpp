@@ -1,6 +1,7 @@
 #include "fitting/routes.hpp"
 
 #include "cancor/error.hpp"
+#include "fitting/pls.hpp"
 #include "fitting/side.hpp"
 #include "pairs/conclude.hpp"
 #include "runtime/message.hpp"
@@ -45,9 +46,7 @@ void solve_by_qr(Arena& arena, Problem& problem, const Options& options, const L
     Reader& reader = problem.sides[s];
     const Ridge& ridge = ridge_of(options, s);
     facts.reg[s] = ridge.shrinkage ? examine(arena, reader, facts, ridge).reg : ridge.value;
-    if (reader.settled) reader.survey();  // Confounds may have been removed since it was.
-    reader.settle();
-    columns[s] = describe(arena, reader.state, facts);
+    columns[s] = surveyed_columns(arena, reader, facts);
   }
   Whitener whitener(arena, {}, columns, facts, problem.evidence(), {scaled_sides(options)});
   solve_whitened(arena, whitener, layout, record);
@@ -111,6 +110,9 @@ bool solve_measured(Arena& arena, const Measured& measured, const Options& optio
 
 void solve(Arena& arena, Problem& problem, const Options& options, const Layout& layout,
            double* record) {
+  if (solve_by_passes(arena, problem, options, layout, record)) {
+    return write_confounds(problem, layout, record);
+  }
   if (problem.wide()) {
     solve_wide(arena, problem, options, layout, record);
   } else if (options.solver == Solver::svd) {

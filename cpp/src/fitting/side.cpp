@@ -18,9 +18,7 @@ Examined examine(Arena& arena, Reader& reader, const Facts<double>& facts, const
   Examined out{&reader, {}, {}, {}, ridge.value, is_scaled(ridge)};
   out.sums.facts = facts;
   if (is_wide(reader)) {
-    reader.settle();
-    reader.verify_rounding();
-    out.columns = describe(arena, reader.state, facts);
+    out.columns = surveyed_columns(arena, reader, facts);
     out.products = row_products(arena, reader, out.columns, out.scaled);
     if (ridge.shrinkage) out.reg = shrinkage(reader, out.columns, sum_of_squares(out.products));
     return out;

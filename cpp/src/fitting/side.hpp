@@ -8,6 +8,14 @@ namespace cancor {
 
 inline bool is_wide(const Reader& reader) { return reader.table.cols >= reader.rows.count; }
 
+/// The columns' facts from a pass that forms no products.
+inline Columns<double> surveyed_columns(Arena& arena, Reader& reader, const Facts<double>& facts) {
+  if (reader.settled && !is_wide(reader)) reader.survey();  // Confounds may have gone since it was.
+  reader.settle();
+  reader.verify_rounding();
+  return describe(arena, reader.state, facts);
+}
+
 struct Examined {
   const Reader* reader;
   Covariances<double> sums;  ///< Of a side that is not wide.

@@ -1,7 +1,6 @@
 #include "linalg/bisection.hpp"
 
-#include <random>
-
+#include "linalg/random.hpp"
 #include "runtime/parallel.hpp"
 
 namespace cancor {
@@ -111,12 +110,10 @@ bool solve_by_bisection(const Tridiagonal<double>& form, Index value_count,
 
   // Inverse iteration, each vector kept orthogonal to all those before it.
   const Scratch scratch;
-  const auto found = matrix(scratch, out.vectors.cols, size);
+  const auto found = random_matrix(scratch, out.vectors.cols, size);
   const auto workspace = matrix(scratch, 3, size);
-  std::minstd_rand generator;  // NOLINT(bugprone-random-generator-seed): results must repeat.
   for (Index c = 0; c < found.rows; ++c) {
     double* x = found.row(c);
-    for (Index i = 0; i < size; ++i) x[i] = static_cast<double>(generator()) * 0x1p-30 - 1;
     for (int step = 0;; ++step) {
       if (step == 5) return false;
       solve_shifted(form, out.values[c], epsilon * bound, workspace, x);

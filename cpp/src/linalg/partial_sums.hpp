@@ -10,16 +10,21 @@ inline constexpr Index block_rows = 128;
 
 /// The variance of the relative rounding error of a running sum, in units of eps^2. That of the
 /// terms averages out, and each addition brings its own: 0.013 as measured, on average.
-constexpr double summing_variance(double terms, double term_variance = 0) {
-  return term_variance / terms + 0.013 * (terms - 1);
+constexpr double summing_variance(double terms) { return 0.013 * (terms - 1); }
+constexpr double summing_variance(double terms, double term_variance) {
+  return term_variance / terms + summing_variance(terms);
 }
 
 /// The same for rows that are summed in blocks, and those in several running sums.
 struct SummingError {
   SummingError(Index rows, Index height, Index sums) {
     const double terms = work_of(std::min(rows, height));
-    const double blocks = std::max(work_of(rows) / work_of(height, sums), 1.0);
-    even = summing_variance(work_of(sums), summing_variance(blocks, summing_variance(terms)));
+    double blocks = 1;
+    even = summing_variance(terms);
+    if (rows > height) {
+      blocks = std::max(work_of(rows) / work_of(height, sums), 1.0);
+      even = summing_variance(work_of(sums), summing_variance(blocks, even));
+    }
     dominated = 3 * summing_variance(terms + blocks + work_of(sums));
     repeated = dominated + 0.0036 * terms * terms;
   }

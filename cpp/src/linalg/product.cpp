@@ -198,7 +198,8 @@ void multiply_block(const Block& c, const Factor<double>& a, const Block& b, Upd
 }
 
 void multiply_by_upper(const Block& c, const Factor<double>& a, const Block& b, Index first_col) {
-  constexpr Index strip = 8 * tile_packs;  // So much of b stays in the cache for all rows.
+  // So much of b stays in the cache for all rows. Narrow tiles spend less on the zeros of a small b.
+  const Index strip = a.depth <= 32 * lanes ? 2 : 8 * tile_packs;
   for (Index j = 0; j < c.packs; j += strip) {
     const Index packs = std::min(strip, c.packs - j);
     multiply_tiles(c.columns(j, packs), a, b.columns(j, packs), {.right = Part::upper},

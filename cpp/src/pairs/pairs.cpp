@@ -7,9 +7,7 @@
 namespace cancor {
 namespace {
 
-/// The part of the tolerance that this stage may use; the rest is the whitener's.
-constexpr double value_tolerance = default_tolerance / 4;
-constexpr double vector_tolerance = scores_allowance * value_tolerance;
+constexpr double vector_tolerance = scores_allowance * pair_tolerance;
 
 /// Turns the squares into values, and says whether the wanted ones can be trusted.
 ///
@@ -24,7 +22,7 @@ MaskOf<T> take_roots(T* values, Index value_count, Index count, T rank, double e
     const T value = select(within_rank, min(before, sqrt(max(values[i], 0.0))), 0.0);
     values[i] = value;
     if (i > 0 && i < count) {
-      auto small = e * values[0] > 2 * value_tolerance * value;
+      auto small = e * values[0] > 2 * pair_tolerance * value;
       if (with_vectors) small = small || e * values[0] * values[0] > vector_tolerance * value * before;
       doubtful = doubtful || (within_rank && small);
     }

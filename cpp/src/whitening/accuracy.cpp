@@ -3,7 +3,7 @@
 // it largest: eps sqrt(trace largest), for the trace and largest eigenvalue of (Z'Z)^-1.
 #include "whitening/accuracy.hpp"
 
-#include <random>
+#include "linalg/random.hpp"
 
 namespace cancor {
 namespace {
@@ -14,13 +14,7 @@ constexpr Index smallest_estimated = 16;
 /// The largest eigenvalue of m' m, from below and usually within a fifth: power iteration.
 double largest_eigenvalue(const Matrix<double>& m) {
   const Scratch scratch;
-  const auto vectors = matrix(scratch, m.cols, 4);
-  std::minstd_rand generator;  // NOLINT(bugprone-random-generator-seed): results must repeat.
-  for (Index i = 0; i < vectors.rows; ++i) {
-    for (Index j = 0; j < vectors.cols; ++j) {
-      vectors(i, j) = static_cast<double>(generator()) * 0x1p-30 - 1;
-    }
-  }
+  const auto vectors = random_matrix(scratch, m.cols, 4);
   const auto images = matrix(scratch, m.rows, vectors.cols);
   const auto squares = matrix(scratch, 2, vectors.cols);
   for (int step = 0; step < 4; ++step) {

@@ -14,6 +14,9 @@ inline constexpr double kappa_allowance = 100 * epsilon;
 /// The scores' covariance may err by so many times as much.
 inline constexpr double scores_allowance = 100;
 
+/// The part of the tolerance that finding the pairs may use, once the sides are whitened.
+inline constexpr double pair_tolerance = default_tolerance / 4;
+
 /// Rounding a product of unit columns, and factorising it, moves the correlation of a pair with
 /// weights a and b by at most this times (|a|^2 + |b|^2) / 2.
 inline constexpr double product_rounding = 4 * epsilon;

@@ -12,11 +12,7 @@ Axes axes_of(Arena& arena, const Factors<double>& factors, const Columns<double>
     const double* row = factors.to_weights.row(i);
     if (dot(row, row, columns.size()) > 0) live[rows.count++] = i;
   }
-  const auto penalty = penalty_of(1.0, scaled, columns.std, columns.size());
-  double* ratio = zero_vector(arena, columns.size());
-  for (Index j = 0; j < columns.size(); ++j) {
-    ratio[j] = columns.std[j] > 0 ? penalty.ratio(columns.std[j]) : 0;
-  }
+  const double* ratio = ratios_of(arena, columns, scaled);
   const auto factor = take_rows(arena, factors.to_loadings, rows);
   const auto restricted = copied(arena, factor);
   project_out(restricted, factors.nulls);

@@ -41,6 +41,23 @@ Penalty<T> penalty_of(T reg, bool scaled, const T* std, Index cols) {
           select(relative > 1e100, size / sqrt(select(reg == infinity, 1.0, reg)), sqrt(keep))};
 }
 
+/// The padded ratios of the columns: what they are multiplied by for the penalty to be reg I.
+inline double* ratios_of(Arena& arena, const Columns<double>& columns, bool scaled) {
+  const auto penalty = penalty_of(1.0, scaled, columns.std, columns.size());
+  double* ratios = zero_vector(arena, columns.size());
+  for (Index j = 0; j < columns.size(); ++j) {
+    if (columns.std[j] > 0) ratios[j] = penalty.ratio(columns.std[j]);
+  }
+  return ratios;
+}
+
+/// The gains with which a reader loads Z diag(ratio).
+inline double* gains_in_metric(Arena& arena, const Columns<double>& columns, bool scaled) {
+  double* gains = ratios_of(arena, columns, scaled);
+  for (Index j = 0; j < columns.size(); ++j) gains[j] *= columns.gain[j];
+  return gains;
+}
+
 /// The penalty of Schäfer and Strimmer (2005). `square_sum` is that of all entries of Z'Z.
 double shrinkage(const Reader& reader, const Columns<double>& columns, double square_sum);
 

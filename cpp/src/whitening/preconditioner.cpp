@@ -3,6 +3,22 @@
 #include "linalg/cholesky.hpp"
 
 namespace cancor {
+namespace {
+
+/// One side's sums over scattered rows; no answer if they are not sound.
+std::optional<Covariances<double>> measure_part(Arena& arena, const Reader& reader, Index count) {
+  Index* positions = arena.take<Index>(count);
+  for (Index i = 0; i < count; ++i) {
+    const Index least = i == 0 ? 0 : positions[i - 1] + 1;
+    positions[i] = std::max(scattered_row(i, count, reader.rows.count), least);
+  }
+  Reader part = reader.at(arena, {count, positions});
+  part.settled = part.rounding_verified = true;  // Bad values are for the pass itself to report.
+  const auto sums = measure(arena, part, nullptr, facts_of(part.rows));
+  return part.sound() ? std::optional(sums) : std::nullopt;
+}
+
+}  // namespace
 
 const Basis* preconditioner(Arena& arena, const SideGram<double>& gram) {
   const Index size = gram.columns.size();
@@ -35,14 +51,25 @@ const Basis* foresee_basis(Arena& arena, const Reader& reader, Index all_cols, c
   const Index cols = reader.table.cols;
   const Index count = 2 * cols + 32;
   if (cols < 2 || n < 24 * count || work_of(n, all_cols + lanes, all_cols + 20) < 1e7) return nullptr;
-  Index* positions = arena.take<Index>(count);
-  for (Index i = 0; i < count; ++i) positions[i] = scattered_row(i, count, n);
-  Reader few = reader.at(arena, {count, positions});
-  few.settled = few.rounding_verified = true;  // Bad values are for the pass itself to report.
-  auto sums = measure(arena, few, nullptr, facts_of(few.rows));
+  auto sums = measure_part(arena, reader, count);
+  if (!sums) return nullptr;
   // By so much the inverse of a sample's products overstates that of all rows.
-  sums.facts.error_growth = work_of(count - cols) / work_of(count);
-  return few.sound() ? basis_if_needed(arena, correlate_side(arena, sums, 0), demand) : nullptr;
+  sums->facts.error_growth = work_of(count - cols) / work_of(count);
+  return basis_if_needed(arena, correlate_side(arena, *sums, 0), demand);
+}
+
+// A direction is at least as long in all the rows as in some, and its noise is that of all.
+bool part_shows_full_rank(const Reader& reader, const Columns<double>& columns) {
+  const Scratch scratch;
+  const Index cols = columns.size();
+  const auto sums = measure_part(scratch, reader, std::min(reader.rows.count, cols + cols / 32 + 32));
+  if (!sums) return false;
+  const auto gram = correlate_side<double>(scratch, *sums, 0);
+  for (Index j = 0; j < cols; ++j) {
+    if ((columns.gain[j] > 0) != (gram.columns.gain[j] > 0)) return false;
+    if (columns.gain[j] > 0) gram.columns.noise[j] = columns.noise[j] * gram.columns.gain[j] / columns.gain[j];
+  }
+  return has_full_rank(gram);
 }
 
 std::optional<Matrix<double>> preconditioned_factor(Arena& arena, const RowStream& stream,

@@ -27,6 +27,9 @@ const Basis* basis_if_needed(Arena& arena, const SideGram<double>& gram, const D
 /// too short to repay the look.
 const Basis* foresee_basis(Arena& arena, const Reader& reader, Index all_cols, const Demand& demand);
 
+/// Whether a few more rows than there are columns already leave those that vary independent.
+bool part_shows_full_rank(const Reader& reader, const Columns<double>& columns);
+
 /// An F with F'F the products of a stream of one run, given those as summed plainly. No answer if
 /// a second pass does not resolve them either.
 std::optional<Matrix<double>> preconditioned_factor(Arena& arena, const RowStream& stream,

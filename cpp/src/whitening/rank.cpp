@@ -1,9 +1,8 @@
 #include "whitening/rank.hpp"
 
-#include <random>
-
 #include "data/narrow.hpp"
 #include "linalg/cholesky.hpp"
+#include "linalg/random.hpp"
 #include "linalg/svd.hpp"
 
 namespace cancor {
@@ -76,18 +75,14 @@ Matrix<double> measure_directions(Arena& arena, const Reader& reader,
   return sums;
 }
 
-/// The sum of |Z v|^2 over the directions, or for many of them twice an estimate of it.
+/// The sum of |Z v|^2 over the directions, or for many of them 8/3 times an estimate of it.
 double total_square(const Reader& reader, const Columns<double>& columns,
                     const Matrix<double>& directions) {
   const Scratch scratch;
   Matrix<double> probes = directions;
   if (directions.rows > most_probes) {
-    const auto signs = matrix(scratch, most_probes, directions.rows);
-    std::minstd_rand generator;  // NOLINT(bugprone-random-generator-seed): results must repeat.
-    for (Index i = 0; i < signs.rows; ++i) {
-      for (Index j = 0; j < signs.cols; ++j) signs(i, j) = (generator() >> 30) == 0 ? 0.5 : -0.5;
-    }
-    probes = product(scratch, signs, directions);
+    // The weights have a variance of 1/3.
+    probes = product(scratch, random_matrix(scratch, most_probes, directions.rows), directions);
   }
   const auto squares = measure_directions(scratch, reader, columns, probes, false);
   return std::accumulate(squares.data, squares.data + squares.cols, 0.0);
@@ -141,7 +136,8 @@ T* squared_thresholds(Arena& arena, const Columns<T>& columns) {
   return out.data;
 }
 
-double row_threshold(const Columns<double>& columns, Index rows, const Penalty<double>& metric) {
+double row_threshold(const Columns<double>& columns, Index rows, bool scaled) {
+  const auto metric = penalty_of(1.0, scaled, columns.std, columns.size());
   double square = 0;
   for (Index j = 0; j < columns.size(); ++j) {
     square += std::pow(columns.noise[j] * metric.ratio(columns.std[j]), 2);

@@ -35,7 +35,7 @@ T* squared_thresholds(Arena& arena, const Columns<T>& columns);
 
 /// The same for a wide side, in the metric of a penalty: the length up to which a unit combination
 /// of its rows is noise.
-double row_threshold(const Columns<double>& columns, Index rows, const Penalty<double>& metric);
+double row_threshold(const Columns<double>& columns, Index rows, bool scaled);
 
 /// The sum of all the columns, in the data's units. Shares and average references leave in it the
 /// rounding of earlier steps, and of the decimals that they were written with.

@@ -9,19 +9,9 @@
 namespace cancor {
 namespace {
 
-Penalty<double> metric(const Columns<double>& columns, bool scaled) {
-  return penalty_of(1.0, scaled, columns.std, columns.size());
-}
-
 /// Loads Z diag(ratio).
 Reader in_metric(Arena& arena, const Reader& reader, const Columns<double>& columns, bool scaled) {
-  if (scaled) return standardised(reader, columns);
-  const auto penalty = metric(columns, scaled);
-  double* gain = zero_vector(arena, columns.size());
-  for (Index j = 0; j < columns.size(); ++j) {
-    gain[j] = columns.gain[j] * penalty.ratio(columns.std[j]);
-  }
-  return reader.standardised(columns.state, gain);
+  return reader.standardised(columns.state, scaled ? columns.gain : gains_in_metric(arena, columns, scaled));
 }
 
 /// Loads the transpose of a reader's matrix.
@@ -60,6 +50,22 @@ Matrix<double> emptied_directions(Arena& arena, const Reader& reader) {
   return out;
 }
 
+/// Gives the emptied directions of the rows' products the mean eigenvalue. Returns the largest
+/// entry from before.
+double fill(const Matrix<double>& products, const Matrix<double>& emptied) {
+  double total = 0;
+  double largest = 0;
+  for (Index i = 0; i < products.rows; ++i) {
+    total += products(i, i);
+    largest = max(largest, products(i, i));
+  }
+  const Scratch scratch;
+  const auto filling = copied(scratch, emptied);
+  for (Index i = 0; i < filling.rows; ++i) scale_row(filling, i, total / work_of(products.rows));
+  multiply(products, transposed(emptied), filling, {Update::add});
+  return largest;
+}
+
 /// Calls take(j, values, step) with column j of (combinations Z), whose entries are `step` apart.
 template <class Consumer>
 void combine_rows(const Reader& reader, const Matrix<double>& combinations, const Consumer& take) {
@@ -93,27 +99,32 @@ Matrix<double> row_products(Arena& arena, const Reader& reader, const Columns<do
   return products;
 }
 
+bool part_shows_full_row_rank(const Reader& reader, const Columns<double>& columns) {
+  const Scratch scratch;
+  const Index n = reader.rows.count;
+  Reader part = reader;
+  part.table.cols = std::min(reader.table.cols, round_up(n + n / 32 + 32, lanes));
+  const auto margin = row_products(scratch, part, columns, true);
+  const double largest = fill(margin, emptied_directions(scratch, reader));
+  const double noise = row_threshold(columns, n, true);
+  for (Index i = 0; i < n; ++i) margin(i, i) -= noise * noise + product_error(n) * largest;
+  factorise_in_place(margin);
+  return has_all_pivots(margin);
+}
+
 // With G = L L', the n columns of L stand in for the side's own, and are whitened as those are.
 std::optional<Side<double>> whiten_rows(Arena& arena, const Matrix<double>& products,
                                         const Reader& reader, const Columns<double>& columns,
                                         double dimension, double reg, bool scaled) {
   const Index n = products.rows;
-  double total = 0;
-  double largest = 0;
-  for (Index i = 0; i < n; ++i) {
-    total += products(i, i);
-    largest = max(largest, products(i, i));
-  }
   const auto filled = copied(arena, products);
   const auto penalised = matrix(arena, n, n);
   const Scratch scratch(arena);  // Only those two outlast the call, as the side's maps.
   const auto emptied = emptied_directions(arena, reader);
-  const auto filling = copied(arena, emptied);
-  for (Index i = 0; i < filling.rows; ++i) scale_row(filling, i, total / static_cast<double>(n));
-  multiply(filled, transposed(emptied), filling, {Update::add});
+  const double largest = fill(filled, emptied);
   const auto [upper, inverse] = cholesky(arena, filled, 0);
   const auto plain = bound_error(largest, inverse, default_tolerance);
-  const double noise = row_threshold(columns, n, metric(columns, scaled));
+  const double noise = row_threshold(columns, n, scaled);
   const double noise_share = noise * noise * sum_of_squares(inverse);
   // Weights come through the inverse, which must keep a few digits even under a penalty.
   if (!has_all_pivots(upper) || !(plain.any_pair < 1e-4) || noise_share >= 1) return std::nullopt;
@@ -177,7 +188,7 @@ Axes axes_of_rows(Arena& arena, const Matrix<double>& products, const Reader& re
     values = parts.values;
     basis = parts.left;
   }
-  const double noise = row_threshold(columns, n, metric(columns, scaled));
+  const double noise = row_threshold(columns, n, scaled);
   while (rank > 0 && values[rank - 1] <= max(noise, arithmetic_noise * values[0])) --rank;
 
   basis = basis.top(rank);

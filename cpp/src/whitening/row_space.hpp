@@ -11,6 +11,9 @@ namespace cancor {
 Matrix<double> row_products(Arena& arena, const Reader& reader, const Columns<double>& columns,
                             bool scaled);
 
+/// Whether a few more columns than there are rows already leave the rows independent.
+bool part_shows_full_row_rank(const Reader& reader, const Columns<double>& columns);
+
 /// Whitens by Cholesky factors of G, if it is well-conditioned. The scores are to_loadings'.
 std::optional<Side<double>> whiten_rows(Arena& arena, const Matrix<double>& products,
                                         const Reader& reader, const Columns<double>& columns,
