@@ -48,8 +48,10 @@ class Result:
     def correlations(self) -> Floats:
         """(k,): the Pearson correlations of the paired training scores."""
         records, _, _, k, _ = self._fitted
-        values = records[..., :k]  # The first field, reached directly for the sake of latency.
-        return values if records.size <= LARGE else frozen(values.copy())
+        if records.size > LARGE:
+            return field(self._fitted, "correlations")
+        # The first field, reached directly for the sake of latency.
+        return records[:k] if records.ndim == 1 else records[..., :k]
 
     @property
     def penalized_correlations(self) -> Floats:

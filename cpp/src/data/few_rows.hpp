@@ -28,12 +28,13 @@ struct FewRows {
       sum += difference;
       square += difference * difference;
       bits = merge_bits(bits, rows[i]);
+      Mask seen = i < followers ? rows[i] == rows[count + i] : Mask(false);
       CANCOR_UNROLL
-      for (Index k = 0; k < i; ++k) repeat = repeat || rows[i] == rows[k];
+      for (Index k = 0; k < i; ++k) seen = seen || rows[i] == rows[k];
+      repeat = repeat || seen;
     }
     variance = (square - sum * sum * (1.0 / count)) * (1.0 / count);
-    for (Index i = 0; i < followers; ++i) repeat = repeat || rows[count + i] == rows[i];
-    repeat = repeat && square > 0.0;
+    repeat = (repeat || rows[0] == rows[count]) && square > 0.0;
     // Short numbers less their exact mean are summed exactly. Longer ones would all end in the same
     // three bits, and so round the same way in every row: they get a mean that is a little off.
     centre = rows[0] + sum * select(use_bits_beyond(16), 0.125 + std::numbers::pi / 4096, 0.125);

@@ -155,7 +155,7 @@ std::optional<Gram> narrow_gram(Arena& arena, const Reader& first, const Reader*
   const bool contiguous = has_contiguous_rows(first.table) && has_contiguous_rows(last.table);
   const Index q = second == nullptr ? 0 : second->table.cols;
   const bool plain = first.rows.index == nullptr && first.rows.roots == nullptr &&
-                     first.table.type == last.table.type && bases == Bases{};
+                     first.table.type == last.table.type && !any(bases);
   const bool doubles = first.table.type == Type::f64;
   // With more columns, transposing them a square at a time is faster than gathering their values.
   if (!contiguous && !(plain && doubles && first.table.cols + q <= 10)) return std::nullopt;

@@ -183,12 +183,11 @@ bool Reader::near_mean() const {
 // Such rows are either missed by those that gave the shift, or among them.
 bool Reader::is_dominated() const {
   Mask dominated = 64 * rows.mass < work_of(rows.count);
-  const Pack least = 0.01 / rows.mass;
-  const Pack most = confound_basis.cols > 0 ? infinity : 6 / rows.mass;
+  const Pack most = confound_basis.cols > 0 ? infinity : 6;
   for (Index j = 0; j < state.packs(); ++j) {
     const Pack square = state.pack_row(State::square)[j];
-    const Pack sampled = sampled_variance_[j];
-    dominated = dominated || (sampled > 0.0 && (sampled < least * square || sampled > most * square));
+    const Pack sampled = sampled_variance_[j] * rows.mass;
+    dominated = dominated || (sampled > 0.0 && (sampled < 0.01 * square || sampled > most * square));
   }
   return any(dominated);
 }

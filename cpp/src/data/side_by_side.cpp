@@ -31,7 +31,7 @@ void SideBySide::operator()(Index first_row, Index first_pack, const Block& out)
 
 Gram SideBySide::summed(Arena& arena, const Bases& bases) const {
   if (const auto sums = narrow_gram(arena, first_, second_, bases)) return *sums;
-  if (bases != Bases{}) return gram(arena, InBasis(stream(), bases).stream(), first_.rows.roots);
+  if (any(bases)) return gram(arena, InBasis(stream(), bases).stream(), first_.rows.roots);
   return gram(arena, stream(), first_.rows.roots);
 }
 

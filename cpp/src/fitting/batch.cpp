@@ -75,9 +75,9 @@ void Batch::solve_group(Index first, Index size) const {
       Opened& own = opened[l] = open(scratch, first + l);
       if (own.problem != nullptr && own.problem->wide()) continue;
       if (own.problem != nullptr) {
-        own.measured = scratch->filled(1, measure_problem(scratch, *own.problem, options, layout.components));
+        own.measured = scratch->made([&] { return measure_problem(scratch, *own.problem, options, layout.components); });
       }
-      if (own.measured->sums.bases != Bases{}) continue;
+      if (any(own.measured->sums.bases)) continue;
       plain[l] = own.measured;
       targets[l] = records + (first + l) * layout.stride;
       goal = goal_of(options, *own.measured);

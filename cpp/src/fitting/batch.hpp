@@ -15,7 +15,7 @@ struct Opened {
 };
 
 inline Opened open_sample(Arena& arena, const Sample& sample, const Options& options) {
-  return {new (arena.take<Problem>(1)) Problem(open_problem(arena, sample, options.drop_missing))};
+  return {arena.made([&] { return open_problem(arena, sample, options.drop_missing); })};
 }
 
 struct Batch {

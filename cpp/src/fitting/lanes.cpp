@@ -26,6 +26,11 @@ Numbers<Pack> gather_numbers(Arena& arena, const Getter& get) {
 
 Mask conclude_into(Arena& arena, const std::array<Side<Pack>, 2>& sides, const Matrix<Pack>& k,
                    const Facts<Pack>& facts, const Layout& layout, const Targets& targets) {
+  for (const double* target : targets) {  // The records arrive in the cache meanwhile.
+    for (Index j = 0; target != nullptr && j < std::min<Index>(layout.stride, 512); j += 8) {
+      prefetch(reinterpret_cast<std::uintptr_t>(target + j));
+    }
+  }
   Pack* record = arena.take<Pack>(layout.size);
   const Mask doubtful = conclude(arena, sides, k, facts, layout, record);
   scatter(record, layout.stride, targets);

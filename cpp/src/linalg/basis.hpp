@@ -15,6 +15,8 @@ struct Basis {
 /// One for each side; null where the columns are taken as they are.
 using Bases = std::array<const Basis*, 2>;
 
+inline bool any(const Bases& bases) { return bases[0] != nullptr || bases[1] != nullptr; }
+
 /// The basis for the same columns, each multiplied by a factor. A factor of 0 unlinks its column.
 const Basis* rescaled(Arena& arena, const Basis& basis, const double* factors);
 

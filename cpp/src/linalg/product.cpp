@@ -182,9 +182,13 @@ void multiply_deep(const Matrix<double>& c, const Factor<double>& a, const Matri
 template <class T>
 void multiply(const Matrix<T>& c, const std::type_identity_t<Factor<T>>& a, const Matrix<T>& b,
               Form form) {
+  const Index packs = c.packs();
+  if (c.rows > 0 && c.rows <= tile_rows && packs == 1 && a.depth <= tile_rows && !in_lanes<T>) {
+    return tiles<T>[(c.rows - 1) * tile_packs](c, a, b, form.update, nullptr);  // No zeros to skip.
+  }
   if constexpr (!in_lanes<T>) {
     const bool cached = a.depth * b.stride <= 40'000;
-    if (work_of(2, c.rows, c.packs() * lanes, a.depth) > (cached ? parallel_threshold : 1e6)) {
+    if (work_of(2, c.rows, packs * lanes, a.depth) > (cached ? parallel_threshold : 1e6)) {
       const bool deep =
           c.rows * c.cols <= 40'000 && a.depth >= 8 * std::max(c.rows, c.cols) && a.depth >= 1024;
       return deep ? multiply_deep(c, a, b, form) : multiply_large(c, a, b, form);

@@ -64,11 +64,11 @@ const Rotations<T>* diagonalise(Arena& arena, const Tridiagonal<T>& form, bool r
       const T square = p * p + e[i] * e[i];
       // The root and the divisions overlap, which shortens the chain from one p to the next.
       const T r = sqrt(square);
-      const T reciprocal = 1.0 / square;
+      const T inverse = (1.0 / square) * r;
       e[i + 1] = deflated(s * select(split, p, r));
-      s = select(split, 0.0, e[i] * reciprocal * r);
-      c = select(split, 1.0, p * reciprocal * r);
-      p = c * shifted - s * g;
+      s = select(split, 0.0, e[i] * inverse);
+      c = select(split, 1.0, p * inverse);
+      p = select(split, shifted, (p * shifted - e[i] * g) * inverse);  // c shifted - s g
       d[i + 1] =
           select(split && split_below, d[i + 1], (h + s * (c * g + s * shifted) + rest) + first);
       split_below = split;

@@ -43,6 +43,13 @@ class Arena {
     return start;
   }
 
+  /// What `make` returns, built in place.
+  template <class Maker>
+  auto* made(const Maker& make) {
+    using T = decltype(make());
+    return new (take<T>(1)) T(make());
+  }
+
  private:
   friend class Scratch;
 

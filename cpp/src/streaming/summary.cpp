@@ -193,7 +193,7 @@ void Moments::Summary::solve(const Options& options, const Layout& layout, doubl
   const std::array evidence{Evidence{.digits = frame().part(digits_, 0)},
                             Evidence{.digits = frame().part(digits_, 1)}};
 
-  if (factor_.mass == 0 && scatter_.bases == Bases{}) {
+  if (factor_.mass == 0 && !any(scatter_.bases)) {
     const Scratch attempt;
     const auto values = copied(attempt, scatter_.portion.values);
     copy(scatter_.portion.mean, state.middle_rows(State::shift, 2));

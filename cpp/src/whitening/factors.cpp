@@ -97,8 +97,9 @@ class Elimination {
     rank_ = pivot_count(cholesky_.upper);
     has_nulls_ = any(rank_ < varying_);
     error_ = bound_error(gram, cholesky_.inverse, cholesky_.inverse, {}, infinity);
-    // Only a side with a weak direction can have a short sum.
-    if (has_nulls_ || gram.basis != nullptr || any(error_.any_pair > 20.0 * error_.per_weight)) {
+    // A short sum needs an eigenvalue under 1/25, and so a trace of the inverse over this.
+    const T weak = (varying_ + 22.0) * error_.per_weight;
+    if (has_nulls_ || gram.basis != nullptr || any(error_.any_pair > weak)) {
       sum_ = plain_sum_of(arena, gram, purpose);
       if (any(sum_.is_noise)) skip_for_sum();
     }

@@ -31,9 +31,9 @@ Purpose<double> Whitener::purpose(int side) const {
 
 void Whitener::start(const Covariances<double>& sums) {
   if (side_count_ == 1) {
-    grams_[0] = keep([&] { return correlate_side(arena_, sums, 0); });
+    grams_[0] = arena_.made([&] { return correlate_side(arena_, sums, 0); });
   } else {
-    const auto& both = *keep([&] { return correlate(arena_, sums); });
+    const auto& both = *arena_.made([&] { return correlate(arena_, sums); });
     grams_ = {&both.front(), &both.back()};
   }
   sides_ = {};
@@ -120,7 +120,7 @@ const Axes* Whitener::axes(int side) {
 const Whitened<double>& Whitener::on_first_rung(int side) {
   Progress& own = sides_[side];
   if (!own.direct) {
-    own.direct = keep([&] { return whiten<double>(arena_, *grams_[side], facts_.reg[side], goal_.scaled[side],
+    own.direct = arena_.made([&] { return whiten<double>(arena_, *grams_[side], facts_.reg[side], goal_.scaled[side],
                                 purpose(side).evidences, goal_.tolerance); });
   }
   return *own.direct;
@@ -150,7 +150,7 @@ const Whitening* Whitener::attempt(Form form) {
   const Whitened<double>* x = whitened(0, form);
   const Whitened<double>* y = side_count_ == 2 ? whitened(1, form) : x;
   if (x == nullptr || y == nullptr) return nullptr;
-  Whitening* out = keep([&] { return Whitening{{x->side, y->side}, {}}; });
+  Whitening* out = arena_.made([&] { return Whitening{{x->side, y->side}, {}}; });
   for (int s = 0; s < side_count_; ++s) out->sides[s].reader = evidence_[s].reader;
   if (side_count_ == 2) out->k = whitened_cross(arena_, between_, *x, *y);
   return out;

@@ -70,9 +70,6 @@ class Whitener {
   const Axes* axes(int side);
   const Whitened<double>* whitened(int side, Form form);
   const Whitening* attempt(Form form);
-  /// Builds a value in the arena.
-  template <class Maker>
-  auto* keep(const Maker& make) { return new (arena_.take<decltype(make())>(1)) decltype(make())(make()); }
 
   Arena& arena_;
   Goal goal_;
