@@ -12,6 +12,8 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
+import cancor
+
 ROOT = Path(__file__).parents[1]
 EPS = np.finfo(float).eps
 VIEW_ARRAYS = ("weights", "loadings", "cross_loadings")
@@ -51,6 +53,34 @@ def ill_conditioned(kappa, n=60, columns=4, seed=0):
     y[:, -1] += 2 * x[:, -1]
     spectrum = np.logspace(0, -np.log10(kappa), columns)
     return x * spectrum @ rotation(columns, 1), y * spectrum @ rotation(columns, 2)
+
+
+def in_a_batch(x, y, k=None):
+    return cancor.fit(np.stack([x] * 9), np.stack([y] * 9), k)[4]
+
+
+def in_groups(x, y, k=None):
+    labels = np.tile(np.arange(5), len(x))
+    return cancor.fit_groups(x.repeat(5, 0), y.repeat(5, 0), labels, k)[2]
+
+
+def prepared(x, y, k=None):
+    return cancor.fit(np.stack([x] * 3)[:, None], cancor.prepare(np.stack([y] * 12)), k)[1, 9]
+
+
+def streamed(x, y, k=None):
+    moments = cancor.Moments()
+    for rows in np.split(np.arange(len(x)), [1, 1, 4, len(x) // 2]):
+        moments.update(x[rows], y[rows])
+    return moments.fit(k)
+
+
+def by_svd(x, y, k=None):
+    return cancor.fit(x, y, k, solver="svd")
+
+
+#: Every way of fitting rows.
+ROW_FITS = [cancor.fit, in_a_batch, in_groups, prepared, streamed, by_svd]
 
 
 def assert_same(result, expected, atol=1e-9):

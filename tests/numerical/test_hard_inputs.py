@@ -8,8 +8,10 @@ import cancor
 import reference
 from support import (
     EPS,
+    ROW_FITS,
     assert_canonical,
     assert_same,
+    by_svd,
     ill_conditioned,
     linked,
     orthonormal,
@@ -17,31 +19,7 @@ from support import (
 )
 
 
-def in_a_batch(x, y, k=None):
-    return cancor.fit(np.stack([x] * 9), np.stack([y] * 9), k)[4]
-
-
-def in_groups(x, y, k=None):
-    labels = np.tile(np.arange(5), len(x))
-    return cancor.fit_groups(x.repeat(5, 0), y.repeat(5, 0), labels, k)[2]
-
-
-def prepared(x, y, k=None):
-    return cancor.fit(np.stack([x] * 3)[:, None], cancor.prepare(np.stack([y] * 12)), k)[1, 9]
-
-
-def streamed(x, y, k=None):
-    moments = cancor.Moments()
-    for rows in np.split(np.arange(len(x)), [1, 1, 4, len(x) // 2]):
-        moments.update(x[rows], y[rows])
-    return moments.fit(k)
-
-
-def by_svd(x, y, k=None):
-    return cancor.fit(x, y, k, solver="svd")
-
-
-@pytest.fixture(params=[cancor.fit, in_a_batch, in_groups, prepared, streamed, by_svd])
+@pytest.fixture(params=ROW_FITS)
 def fit(request):
     return request.param
 

@@ -8,8 +8,10 @@ namespace {
 /// All but the last are for rows in order, without weights or a basis; `by_values` is for any strides.
 enum class Reading : std::uint8_t { double_rows, float_rows, by_values, general };
 
+Index size_of(Type type) { return type == Type::f64 ? 8 : (type == Type::f32 ? 4 : 2); }
+
 bool has_contiguous_rows(const Table& table) {
-  return table.cols == 1 || table.col_stride == (table.type == Type::f64 ? 8 : 4);
+  return table.cols == 1 || table.col_stride == size_of(table.type);
 }
 
 /// The loading of one side's rows, in values that no store can alias.
@@ -19,7 +21,7 @@ struct Source {
         stride(reader.table.row_stride),
         col_stride(reader.table.col_stride),
         cols(reader.table.cols),
-        doubles(reader.table.type == Type::f64),
+        size(size_of(reader.table.type)),
         later_table(reader.later_table),
         scale(
             select(Pack::positions() < work_of(cols), reader.state.pack_row(State::scale)[0], 0.0)),
@@ -42,19 +44,19 @@ struct Source {
     }
     prefetch(wanted);
     // Rows out of order may straddle two lines that are new.
-    if (How == Reading::general) prefetch(wanted + cols * (doubles ? 8 : 4) - 1);
-    return (How == Reading::double_rows || (How == Reading::general && doubles)
-                ? Pack::load_first<double>(values, cols)
-                : Pack::load_first<float>(values, cols)) *
-               scale -
-           shift;
+    if (How == Reading::general) prefetch(wanted + cols * size - 1);
+    if (How == Reading::double_rows || (How == Reading::general && size == 8)) {
+      return Pack::load_first<double>(values, cols) * scale - shift;
+    }
+    if (How == Reading::general && size == 2) return Pack::load_first<Eigen::half>(values, cols) * scale - shift;
+    return Pack::load_first<float>(values, cols) * scale - shift;
   }
 
   const char* data;
   Index stride;
   Index col_stride;
   Index cols;
-  bool doubles;
+  Index size;  // Of a value, in bytes.
   Index later_table;
   Pack scale;
   Pack shift;
@@ -143,7 +145,7 @@ constexpr auto kernels = kernel_table<How>(std::make_index_sequence<(places - 1)
 
 bool fits_a_pack(const Reader& reader) {
   const Table& table = reader.table;
-  return table.cols <= lanes && (table.type == Type::f64 || table.type == Type::f32) &&
+  return table.cols <= lanes && (table.type == Type::f64 || table.type == Type::f32 || table.type == Type::f16) &&
          !table.byte_swapped && reader.gain == nullptr && reader.confound_basis.cols == 0;
 }
 
@@ -155,7 +157,7 @@ std::optional<Gram> narrow_gram(Arena& arena, const Reader& first, const Reader*
   const bool contiguous = has_contiguous_rows(first.table) && has_contiguous_rows(last.table);
   const Index q = second == nullptr ? 0 : second->table.cols;
   const bool plain = first.rows.index == nullptr && first.rows.roots == nullptr &&
-                     first.table.type == last.table.type && !any(bases);
+                     first.table.type == last.table.type && first.table.type != Type::f16 && !any(bases);
   const bool doubles = first.table.type == Type::f64;
   // With more columns, transposing them a square at a time is faster than gathering their values.
   if (!contiguous && !(plain && doubles && first.table.cols + q <= 10)) return std::nullopt;
@@ -188,7 +190,7 @@ bool narrow_squares(const Reader& reader, const Matrix<double>& map, const doubl
       for (Index j = 0; j < map.rows; ++j) direction[j] = map(j, c);
       const Pack weights = Pack::load(direction.data());
       const Pack centre = select(Pack::positions() == 0.0, centres[c], 0.0);
-      const bool plain = rows.index == nullptr && rows.roots == nullptr && source.doubles;
+      const bool plain = rows.index == nullptr && rows.roots == nullptr && source.size == 8;
       Pack total = 0.0;
       for (Index first = begin; first < begin + count; first += lanes) {
         Square terms;  // Transposed, its sum holds a row's value in each lane.

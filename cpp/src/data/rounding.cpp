@@ -40,6 +40,12 @@ void add_block(const Block& block, const Matrix<double>& seen) {
   }
 }
 
+double power_of_ten(double exponent) {
+  static constexpr std::array<double, 17> exact{1,   1e1,  1e2,  1e3,  1e4,  1e5,  1e6,  1e7, 1e8,
+                                                1e9, 1e10, 1e11, 1e12, 1e13, 1e14, 1e15, 1e16};
+  return exponent >= 0 && exponent <= 16 ? exact[static_cast<std::size_t>(exponent)] : std::pow(10.0, exponent);
+}
+
 void raise(const Matrix<double>& digits, Digits::Row row, Index j, double value) {
   digits(row, j) = max(digits(row, j), value);
 }
@@ -56,7 +62,7 @@ void scan(const Table& table, const Selection& rows, Index begin, Index end, Ind
   const auto all = zeros(scratch, 3 * parts, cols);
   const Pack* ones = scratch->filled(all.packs(), Pack(1.0));
   const Pack* none = scratch->filled(all.packs(), Pack(0.0));
-  parallel_for(parts, work_of(40, end - begin, cols + lanes), [&](Index part) {
+  parallel_for(parts, work_of(80, end - begin, cols + lanes), [&](Index part) {
     const Scratch local;
     const auto seen = all.middle_rows(3 * part, 3);
     std::fill_n(seen.pack_row(1), seen.packs(), Pack(infinity));
@@ -109,19 +115,21 @@ void read_binary_digits(const Table& table, const Selection& rows, const Matrix<
 void read_decimal_digits(const Table& table, const Selection& rows, const Matrix<double>& digits) {
   const Index count = std::min<Index>(rows.count, 64);
   for (Index j = 0; j < table.cols; ++j) {
+    if (digits(Digits::largest, j) > 0 && digits(Digits::places, j) <= 2) continue;  // Exact.
     for (Index i = 0; i < count && digits(Digits::figures, j) < Digits::many; ++i) {
       const double value = abs(value_at(table, rows.source(scattered_row(i, count, rows.count)), j));
       if (value == 0) continue;
       // A decimal that was stored as float32 is known to six figures.
       const bool single = value < 1e38 && static_cast<float>(value) == value;
       double figures = single ? 6 : 12;
-      double decimals = figures - 1 - std::floor(std::log10(value));
-      const double scaled = value * std::pow(10.0, decimals);
-      double whole = std::round(scaled);
+      double decimals = figures - 1 - std::floor(0.30103 * (std::ilogb(value) + 1));
+      double scaled = value * power_of_ten(decimals);
+      if (scaled < power_of_ten(figures - 1)) scaled = value * power_of_ten(++decimals);
+      const double whole = std::round(scaled);
       if (!(abs(scaled - whole) <= scaled * (single ? single_epsilon / 2 : 4 * epsilon))) {
         figures = decimals = Digits::many;
       } else {
-        for (; std::fmod(whole, 10) == 0; --figures, --decimals) whole /= 10;
+        for (auto rest = static_cast<Index>(whole); rest % 10 == 0; --figures, --decimals) rest /= 10;
       }
       raise(digits, Digits::figures, j, figures);
       raise(digits, Digits::decimals, j, decimals);

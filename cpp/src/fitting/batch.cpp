@@ -34,7 +34,7 @@ void Batch::solve_one(Index problem) const {
   guarded(problem, [&](Arena& arena, double* record) { solve_into(arena, problem, record); });
 }
 
-void Batch::climb_together(Index first, const std::array<const Measured*, lanes>& problems) const {
+void Batch::climb_together(Index first, const std::array<const Measured*, lanes>& problems, const Shortfall& shortfall) const {
   const Scratch scratch;
   std::array<std::optional<Whitener>, lanes> whiteners;
   std::array<const Whitening*, lanes> offers{};
@@ -46,6 +46,10 @@ void Batch::climb_together(Index first, const std::array<const Measured*, lanes>
     places[l] = -1;
     if (problems[l] == nullptr) continue;
     Whitener& whitener = whiteners[l].emplace(scratch, *problems[l], goal_of(options, *problems[l]));
+    for (const int s : {0, 1}) {
+      const bool has_rows = problems[l]->evidence[s].reader != nullptr;
+      if (has_rows && !any(problems[l]->sums.bases) && lane(shortfall.sides[s], l)) whitener.skip_first_rung(s);
+    }
     const Whitening* offer = offers[l] = whitener.next();
     if (offer == nullptr || offer->k.rows != layout.sides[0].cols || offer->k.cols != layout.sides[1].cols) continue;
     together[joined] = {{&offer->sides.front(), &offer->sides.back()}, offer->k, &whitener.facts()};
@@ -85,19 +89,19 @@ void Batch::solve_group(Index first, Index size) const {
       continue;  // It fails again below, in its turn.
     }
   }
-  const Mask doubtful = solve_in_lanes(plain, goal, layout, targets);
+  const Shortfall shortfall = solve_in_lanes(plain, goal, layout, targets);
 
   // Errors must come in the order of the problems, so those that raise one go between the others.
   std::array<const Measured*, lanes> waiting{};
   const auto settle_waiting = [&] {
-    if (std::ranges::count(waiting, nullptr) < lanes) climb_together(first, waiting);
+    if (std::ranges::count(waiting, nullptr) < lanes) climb_together(first, waiting, shortfall);
     waiting = {};
   };
   for (Index l = 0; l < size; ++l) {
     if (opened[l].measured == nullptr) {
       settle_waiting();
       solve_one(first + l);
-    } else if (plain[l] == nullptr || lane(doubtful, l)) {
+    } else if (plain[l] == nullptr || lane(shortfall.unsolved, l)) {
       waiting[l] = opened[l].measured;
     }
   }

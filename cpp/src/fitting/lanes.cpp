@@ -40,10 +40,10 @@ Mask conclude_into(Arena& arena, const std::array<Side<Pack>, 2>& sides, const M
 }  // namespace
 
 // A lane without a problem repeats another's.
-Mask solve_in_lanes(const std::array<const Measured*, lanes>& problems, const Goal& goal,
+Shortfall solve_in_lanes(const std::array<const Measured*, lanes>& problems, const Goal& goal,
                     const Layout& layout, const Targets& targets) {
   const auto present = std::ranges::find_if(problems, [](const Measured* m) { return m != nullptr; });
-  if (present == problems.end()) return true;
+  if (present == problems.end()) return {};
   const auto sums_in = [&](Index l) -> const Covariances<double>& {
     return (problems[l] == nullptr ? *present : problems[l])->sums;
   };
@@ -58,18 +58,20 @@ Mask solve_in_lanes(const std::array<const Measured*, lanes>& problems, const Go
 
   const auto grams = correlate(scratch, sums);
   std::array<Whitened<Pack>, 2> sides;
-  Mask doubtful = false;
+  Shortfall out{false};
   for (const int s : {0, 1}) {
     std::array<const Evidence*, lanes> evidences{};
     for (Index l = 0; l < lanes; ++l) {
       if (problems[l] != nullptr) evidences[l] = &problems[l]->evidence[s];
     }
     sides[s] = whiten<Pack>(scratch, grams[s], sums.facts.reg[s], goal.scaled[s], evidences, goal.tolerance);
-    doubtful = doubtful || sides[s].doubtful || !sides[s].side.error.may_hold();
-    if (!any(!doubtful)) return doubtful;
+    out.sides[s] = sides[s].doubtful || !sides[s].side.error.holds();
+    out.unsolved = out.unsolved || sides[s].doubtful || !sides[s].side.error.may_hold();
   }
+  if (!any(!out.unsolved)) return out;
   const auto k = whitened_cross(scratch, sums.between, sides[0], sides[1]);
-  return doubtful || conclude_into(scratch, {sides[0].side, sides[1].side}, k, sums.facts, layout, targets);
+  out.unsolved = out.unsolved || conclude_into(scratch, {sides[0].side, sides[1].side}, k, sums.facts, layout, targets);
+  return out;
 }
 
 Mask conclude_in_lanes(std::span<const WhitenedProblem> problems, const Layout& layout,

@@ -12,9 +12,13 @@ inline constexpr Index widest_in_lanes = 56;
 /// Where each lane's record goes; null for a lane without a problem.
 using Targets = std::array<double*, lanes>;
 
+struct Shortfall {
+  Mask unsolved = true;
+  std::array<Mask, 2> sides{};  ///< Where the first rung has not served a side.
+};
+
 /// Solves problems on the ladder's first rung. Their sums have no basis, and are left as they are.
-/// Returns the lanes that need more.
-Mask solve_in_lanes(const std::array<const Measured*, lanes>& problems, const Goal& goal,
+Shortfall solve_in_lanes(const std::array<const Measured*, lanes>& problems, const Goal& goal,
                     const Layout& layout, const Targets& targets);
 
 /// A problem that is whitened already. Its sides are not wide, and their maps are square.

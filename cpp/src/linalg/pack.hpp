@@ -49,20 +49,24 @@ struct Pack {
   /// Reads `count` <= lanes floating-point values from any address, and no more; the rest is 0.
   template <std::same_as<Eigen::half> Real>
   CANCOR_INLINE static Pack load_first(const void* from, Index count) {
-    std::array<std::uint16_t, 8> halves{};
-    if (count == lanes) std::memcpy(halves.data(), from, 2 * lanes);
-    CANCOR_UNROLL
-    for (Index i = 0; i < lanes - 1; ++i) {
-      if (i < count && count < lanes) std::memcpy(&halves[i], static_cast<const char*>(from) + 2 * i, 2);
-    }
 #if defined(EIGEN_VECTORIZE_AVX512)
-    return Pack(_mm512_cvtps_pd(_mm256_cvtph_ps(std::bit_cast<__m128i>(halves))));
-#elif defined(EIGEN_VECTORIZE_AVX2)
-    return Pack(_mm256_cvtps_pd(_mm_cvtph_ps(std::bit_cast<__m128i>(halves))));
+    const auto mask = static_cast<__mmask8>((1U << count) - 1);
+    return Pack(_mm512_maskz_cvtps_pd(mask, _mm256_cvtph_ps(_mm_maskz_loadu_epi16(mask, from))));
+#else
+    const auto half = [&](Index i) {
+      std::uint16_t bits = 0;
+      if (i < count) std::memcpy(&bits, static_cast<const char*>(from) + 2 * i, 2);
+      return bits;
+    };
+#if defined(EIGEN_VECTORIZE_AVX2)
+    const __m128i halves = count == lanes ? _mm_loadl_epi64(static_cast<const __m128i*>(from))
+                                          : _mm_cvtsi64_si128(half(0) | Index{half(1)} << 16 | Index{half(2)} << 32);
+    return Pack(_mm256_cvtps_pd(_mm_cvtph_ps(halves)));
 #else
     std::array<double, lanes> numbers;
-    for (Index i = 0; i < lanes; ++i) numbers[i] = static_cast<double>(Eigen::numext::bit_cast<Real>(halves[i]));
+    for (Index i = 0; i < lanes; ++i) numbers[i] = static_cast<double>(Eigen::numext::bit_cast<Real>(half(i)));
     return load(numbers.data());
+#endif
 #endif
   }
   template <std::floating_point Real>

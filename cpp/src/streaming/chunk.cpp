@@ -88,7 +88,7 @@ Scatter Chunk::scatter(Arena& arena, const Frame& frame) const {
       if (square > 0) out.cancellation = max(out.cancellation, square / left);
     }
   }
-  out.cancellation *= sums_.facts.error_growth;
+  out.growth = sums_.facts.error_growth;
   return out;
 }
 

@@ -10,8 +10,8 @@ const Basis* in_frame(Arena& arena, const Basis* basis, const Frame& frame, int 
   return basis == nullptr ? nullptr : rescaled(arena, *basis, frame.factors + frame.start(side));
 }
 
-double tolerance_of(double additions, double cancellation) {
-  return default_tolerance / cancellation / error_growth(additions, 1);
+double tolerance_of(double additions, const Scatter& latest) {
+  return default_tolerance / latest.cancellation / max(error_growth(additions, latest.growth), latest.growth);
 }
 
 /// The error that one side's products would leave in a correlation. Destroys them.
@@ -119,7 +119,7 @@ bool try_adding(Scatter& total, const Scatter& added, const Frame& frame) {
     const double square = products(j, j) + both.gap(0, j) * both.gap(0, j);
     if (square > 0) growth = max(growth, 1 + square / abs(total.portion.values(j, j)));
   }
-  const double tolerance = tolerance_of(total.additions + added.additions, added.cancellation);
+  const double tolerance = tolerance_of(total.additions + added.additions, added);
   double error = total.error * growth;
   if (!(error <= tolerance)) {
     error = 0;
@@ -141,7 +141,7 @@ bool try_adding(Scatter& total, const Scatter& added, const Frame& frame) {
 std::optional<Scatter> conditioned(Arena& arena, Scatter scatter, const Frame& frame,
                                    FunctionRef<Scatter(const Bases&)> sum_again) {
   for (int pass = 0;; ++pass) {
-    const double tolerance = tolerance_of(scatter.additions, scatter.cancellation);
+    const double tolerance = tolerance_of(scatter.additions, scatter);
     Bases bases = scatter.bases;
     scatter.error = 0;
     for (const int s : {0, 1}) {

@@ -28,6 +28,7 @@ struct Scatter {
   Bases bases{};    ///< For the data's own units.
   double additions = 0;
   double cancellation = 1;  ///< By how much centring has magnified the latest rounding errors.
+  double growth = 1;        ///< `Facts::error_growth` of the latest sums.
   double error = infinity;  ///< A bound on that of any correlation; it spares most checks.
 };
 

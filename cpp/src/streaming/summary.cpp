@@ -78,7 +78,7 @@ void Moments::Summary::replace(const Portion& factor, const Scatter* scatter) {
   assign(factor_, factor);
   if (scatter == nullptr) return;
   assign(scatter_.portion, scatter->portion);
-  scatter_ = {scatter_.portion, {}, scatter->additions, 1, scatter->error};
+  scatter_ = {scatter_.portion, {}, scatter->additions, 1, 1, scatter->error};
   for (const int s : {0, 1}) {
     if (scatter->bases[s] == nullptr) continue;
     copy(scatter->bases[s]->from_columns, basis_room_[s].from_columns);

@@ -19,6 +19,8 @@ constexpr double longest_decimal_sum = 0.2;
 /// Of more null directions than this, random combinations are measured first.
 constexpr Index most_probes = 8;
 
+bool is_sum(double squared_cosine) { return squared_cosine > 1 - 1e-6; }
+
 /// The length that the decimals give the plain sum; `length` is that of the columns' deviations.
 template <class T>
 double decimal_noise(const Columns<T>& columns, Index which, double length,
@@ -64,11 +66,17 @@ Matrix<double> measure_directions(Arena& arena, const Reader& reader,
     const Scratch local;
     const auto values = matrix(local, count, map.cols);
     reader.project(first, map, values);
-    for (Index i = 0; i < count; ++i) add_row(values, i, -reader.rows.root(first + i), centre, 0);
-    if (whole) return multiply(part, transposed(values), values, {Update::add});
-    const auto squares = matrix(local, 1, map.cols);
-    column_dots(values, values, squares.data);
-    add_row(part, 0, 1.0, squares, 0);
+    for (Index j = 0; j < values.packs(); ++j) {
+      const Pack mean = centre.pack_row(0)[j];
+      Pack square = 0.0;
+      for (Index i = 0; i < count; ++i) {
+        Pack& value = values.pack_row(i)[j];
+        value -= mean * reader.rows.root(first + i);
+        square += value * value;
+      }
+      if (!whole) part.pack_row(0)[j] += square;
+    }
+    if (whole) multiply(part, transposed(values), values, {Update::add});
   };
   sum_over_rows(sums, reader.rows.count, work_of(reader.rows.count, map.rows, 2 * map.stride + 20),
                 add_block);
@@ -98,7 +106,7 @@ bool are_within_noise(const Matrix<double>& nulls, const Matrix<double>& images,
   const auto transpose = transposed_copy(scratch, nulls);
   const auto margin = product(scratch, weighted, transpose);
   const auto along = product(scratch, sum.direction, transpose);
-  const bool spans_sum = sum_of_squares(along) > 1 - 1e-6;
+  const bool spans_sum = is_sum(sum_of_squares(along));
   for (Index i = 0; i < margin.rows; ++i) {
     add_row(margin, i, -1.0, images, i);
     if (spans_sum) add_row(margin, i, along(0, i) * sum.allowance * sum.allowance, along, 0);
@@ -222,6 +230,11 @@ Verdict judge_nulls(const Matrix<double>& nulls, const Matrix<double>& images,
   const auto total = zeros(scratch, 1, 1);
   total(0, 0) = total_square(reader, columns == nullptr ? described() : *columns, nulls);
   if (total(0, 0) <= arithmetic_noise * arithmetic_noise) return Verdict::zero;
+  const double along_sum = dot(nulls.data, sum.direction.data, nulls.cols);
+  const double least_allowance = min(sum.allowance, sum_allowance * arithmetic_noise);
+  if (nulls.rows == 1 && is_sum(along_sum * along_sum) && sqrt(total(0, 0)) <= least_allowance) {
+    return Verdict::noise;
+  }
 
   reader.verify_rounding();
   const Columns<double> verified = described();

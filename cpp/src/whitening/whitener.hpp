@@ -42,6 +42,8 @@ class Whitener {
   Whitener(const Whitener&) = delete;
   Whitener& operator=(const Whitener&) = delete;
 
+  /// Spares the first rung for a side that is known to need more. Needs the rows.
+  void skip_first_rung(int side) { sides_[side].wants_basis = true; }
   /// The cheapest whitening not yet given. Ask again if its pairs prove inaccurate. The last rung's
   /// last one is always accurate; without rows there may be none.
   const Whitening* next();
