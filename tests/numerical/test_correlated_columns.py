@@ -73,7 +73,7 @@ UNEVEN = {
     "a wild row": wild_row,
     "runs of equal rows": lambda x, y, rng: (x[:11].repeat(45, 0), y[:11].repeat(45, 0)),
     "float32": lambda x, y, rng: ((x + 3).astype("f4"), (y + 3).astype("f4")),
-    "copies": lambda x, y, rng: (np.tile(x, 12), np.tile(y, 12)),
+    "copies": lambda x, y, rng: (np.tile(x, 7), np.tile(y, 7)),
 }
 
 
@@ -149,7 +149,9 @@ def test_covariances_of_smooth_lagged_columns(reg):
     result = cancor.fit_cov(joint[:120, :120], joint[120:, 120:], joint[:120, 120:], reg=reg)
     expected = reference.cca(x, y, reg)
     assert result.x.rank == expected.x.rank == 58
-    assert_allclose(result.penalized_correlations, expected.penalized_correlations, 0, 1e-7)
+    singular = np.linalg.svdvals(x / x.std(0))
+    allowed = 1e-10 + (0 if reg else EPS * (singular[0] / singular[57]) ** 2)
+    assert_allclose(result.penalized_correlations, expected.penalized_correlations, 0, allowed)
 
 
 @pytest.mark.parametrize("kappa", KAPPAS)

@@ -55,8 +55,8 @@ def test_a_real_direction_cannot_hide_among_many_null_ones(fit):
     rng = np.random.default_rng(0)
     basis = orthonormal(400, 7) * 20
     x = basis[:, :5] @ rng.standard_normal((5, 100))
-    x += 20 * 2.0**-24 * basis[:, 5:6] * rng.choice([-1, 1], 100) / 3
-    assert fit(x.astype("f4"), basis[:, 5] + basis[:, 6]).x.rank == 6
+    x += 1.2e-7 * basis[:, 5:6] * rng.choice([-1, 1], 100)  # 25 times its noise, in all.
+    assert fit(x.astype("f4"), basis[:, 5:6] + basis[:, 6:]).x.rank == 6
 
 
 @every_fit

@@ -134,7 +134,9 @@ bool Training::refit_confounds(Arena& arena, Problem& problem, const Rows& left_
   std::array<Matrix<double>, 2> gained;
   for (const int s : {0, 1}) {
     const Matrix<double>& state = sums.states[s];
-    const auto cross = basis_products(arena, readers[s], basis);
+    const Basis* own = sums.bases[s];
+    auto cross = basis_products(arena, readers[s], basis);
+    if (own != nullptr) cross = product(arena, cross, own->from_columns, {.right = Part::upper});
     for (Index c = 0; c < r; ++c) {
       scale_row(cross, c, -1.0);
       add_row(cross, c, -totals(0, c), state, State::drift);
@@ -152,7 +154,6 @@ bool Training::refit_confounds(Arena& arena, Problem& problem, const Rows& left_
 
     Matrix<double>& effects = problem.sides[s].confound_effects;
     effects = copied(arena, effects);
-    const Basis* own = sums.bases[s];
     const auto of_columns = own == nullptr ? change : product(arena, change, own->to_columns);
     for (Index c = 0; c < r; ++c) add_row(effects, c, 1.0, of_columns, c);
     for (Index j = 0; j < state.cols; ++j) {

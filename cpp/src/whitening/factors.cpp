@@ -226,6 +226,18 @@ class Elimination {
     return judge_nulls(all.top(count), images, *purpose_.evidences[which], sum, columns);
   }
 
+  /// Whether taking so much of the null directions out of the weights adds a real part to a score.
+  MaskOf<T> is_swamped(const Matrix<T>& along, const Matrix<T>& nulls) const {
+    const Scratch scratch(arena_);
+    const auto squares = zeros<T>(scratch, 1, nulls.rows);
+    column_dots(along, along, squares.data);
+    const auto weighted = copied(scratch, nulls);
+    scale_columns(weighted, thresholds_);
+    T added = 0.0;
+    for (Index i = 0; i < nulls.rows; ++i) added += squares(0, i) * dot(weighted.row(i), nulls.row(i), size_);
+    return added > 0.01;
+  }
+
   void drop_nulls(Factors<T>& out) const {
     const auto summed = null_directions();
     out.doubtful = out.doubtful || orthonormalise(summed);
@@ -246,8 +258,9 @@ class Elimination {
     // Weights of least norm have no part along a null direction.
     const Scratch scratch(arena_);
     const auto weights = for_columns(scratch, gram_, out.map, Part::lower);
-    multiply(out.map, product(scratch, weights, transposed_copy(scratch, out.nulls)), summed,
-             {Update::subtract});
+    const auto along = product(scratch, weights, transposed_copy(scratch, out.nulls));
+    multiply(out.map, along, summed, {Update::subtract});
+    out.doubtful = out.doubtful || (is(Verdict::noise) && !sum_.is_noise && is_swamped(along, out.nulls));
     // That changes the scores by the nulls' length, and a poor choice of pivots leaves its error.
     const auto redone = rank_ < varying_ && !out.doubtful &&
                         (reordered_ || is(Verdict::noise) || error_.any_pair > default_tolerance / 16);
@@ -291,8 +304,12 @@ Factors<double> by_svd(Arena& arena, const Matrix<double>& factor, const Matrix<
   const auto leaks = product(arena, parts.left.top(rank), product(arena, factor, transposed_copy(arena, nulls)));
   for (Index i = 0; i < rank; ++i) scale_row(leaks, i, 1 / parts.values[i]);
   const double leaked = sqrt(sum_of_squares(leaks));
-  if (!sum.is_noise && leaked > default_tolerance && leaked < 1e-3) {
-    multiply(nulls, transposed(leaks), parts.right.top(rank), {Update::subtract});
+  if (!sum.is_noise && leaked > default_tolerance && (leaked < 1e-3 || leaked > 0.1)) {
+    if (leaked < 1e-3) {
+      multiply(nulls, transposed(leaks), parts.right.top(rank), {Update::subtract});
+    } else {  // A real direction is shorter than the noise of others: keep the least noisy weights.
+      scale_columns(nulls, squared_thresholds(arena, columns));
+    }
     nulls = svd(arena, nulls).right;
     parts = decompose_rest();
   }
