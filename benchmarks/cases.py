@@ -70,8 +70,8 @@ def packages(x, y, k):
     return found
 
 
-def dense(*shape, k=None):
-    x, y = simulate(*shape)
+def dense(*shape, k=None, kappa=1.0):
+    x, y = simulate(*shape, kappa=kappa)
     k = k or min(shape[-2:])
     if x.ndim == 3:
         tuned = {
@@ -189,6 +189,9 @@ CASES = {
     "10,000 x (1000 + 1000), 10 pairs": partial(dense, 10_000, 1000, 1000, k=10),
     "10,000 x (1000 + 1000), all pairs": partial(dense, 10_000, 1000, 1000),
     "500 x (20,000 + 5,000), ridge, 10 pairs": wide,
+    "2,000 fits of 250 x (8 + 10), kappa 1000": partial(dense, 2000, 250, 8, 10, kappa=1e3),
+    "200,000 x (64 + 64), 10 pairs, kappa 1000": partial(dense, 200_000, 64, 64, k=10, kappa=1e3),
+    "20,000 x (384 + 384), 10 pairs, kappa 1000": partial(dense, 20_000, 384, 384, k=10, kappa=1e3),
     "100,000 x (32 + 32), kappa 1e6": ill_conditioned,
     "tuning 8 x 8 x 5 folds, 200 x (2000 + 300)": tuning,
     "1000 permutations, 500 x (20 + 15)": permutations,

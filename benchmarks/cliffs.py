@@ -1,13 +1,15 @@
-"""Looks for sizes at which one more row, column, pair or problem changes the time abruptly.
+"""Looks for sizes, and kinds of data, at which the time changes abruptly.
 
-    python benchmarks/cliffs.py [SCAN ...]
+    python benchmarks/cliffs.py [SCAN or JOB ...]
 
 Each scan walks one size in steps of 6% or less, knowing nothing of where the kernels switch. Every
-large step is narrowed down to two neighbours, which are then timed in turn.
+large step is narrowed down to two neighbours, which are then timed in turn. Each job is timed on
+every kind of data in `kinds.py`, in turn with the same job on white noise.
 """
 
 import sys
 import time
+import warnings
 from functools import cache, partial
 from itertools import pairwise
 from typing import NamedTuple
@@ -17,6 +19,7 @@ from measure import duration, simulate  # isort: skip
 import numpy as np
 
 import cancor
+from kinds import JOBS, KINDS
 
 SUSPECT = 1.25
 
@@ -163,5 +166,24 @@ def run(names):
     return sorted((step for name in names for step in steps(name)), key=lambda step: -step.height)
 
 
+def slowdowns(name):
+    """The time of a job on each kind of data, over that on white noise."""
+    shape, make = JOBS[name]
+    white = simulate(*shape)
+    plain = make(*white)
+    return {
+        kind: np.divide(*in_turn([make(*map(change, white)), plain], 0.05))
+        for kind, change in KINDS.items()
+    }
+
+
 if __name__ == "__main__":
-    print(*run(sys.argv[1:] or SCANS), sep="\n")
+    warnings.simplefilter("ignore")
+    names = sys.argv[1:] or [*SCANS, *JOBS]
+    print(*run([name for name in names if name not in JOBS]), sep="\n")
+    for name in filter(JOBS.__contains__, names):
+        worst = sorted(slowdowns(name).items(), key=lambda item: -item[1])
+        print(
+            f"{name}:",
+            "; ".join(f"{ratio:.1f}x {kind}" for kind, ratio in worst if ratio > SUSPECT),
+        )

@@ -26,8 +26,19 @@ def seconds(call, budget=0.3):
             return float(np.median(times))
 
 
+def coloured(values, kappa):
+    """Columns mixed to a power-law spectrum, as those of EEG, spectra and embeddings have."""
+    columns = values.shape[-1]
+    rotation = np.linalg.qr(np.random.default_rng(columns).standard_normal((columns, columns))).Q
+    spectrum = np.arange(1, columns + 1) ** -(np.log(kappa) / np.log(max(columns, 2)))
+    return values @ (spectrum[:, None] * rotation)
+
+
 def simulate(*shape, kappa=1.0):
-    """X (..., n, p) and Y (..., n, q) with two factors in common, and means away from zero."""
+    """X (..., n, p) and Y (..., n, q) with two factors in common, and means away from zero.
+
+    Each side's spectrum is a power law with about that condition number.
+    """
     *lead, p, q = shape
     rng = np.random.default_rng(shape)
     factors = rng.standard_normal((*lead, 2))
@@ -35,10 +46,7 @@ def simulate(*shape, kappa=1.0):
     for columns in (p, q):
         values = rng.standard_normal((*lead, columns))
         values += factors @ rng.normal(0, columns**-0.5, (2, columns)) + 2
-        if kappa > 1:
-            rotation = np.linalg.qr(rng.standard_normal((columns, columns))).Q
-            values = values @ (np.geomspace(1, 1 / kappa, columns)[:, None] * rotation)
-        sides.append(values)
+        sides.append(coloured(values, kappa) if kappa > 1 else values)
     return sides
 
 

@@ -227,6 +227,11 @@ def largest_steps():
     return table(["scan", "size", "time", "with one more"], rows)
 
 
+def kinds_of_data():
+    rows = [[name, *(f"{r:.1f}" for r in cliffs.slowdowns(name).values())] for name in cliffs.JOBS]
+    return table(["job", *cliffs.KINDS], rows)
+
+
 def main():
     warnings.simplefilter("ignore")
     with contextlib.redirect_stdout(io.StringIO()):
@@ -249,6 +254,7 @@ def main():
     chart(ratios)
     figures["families"], figures["behind"] = swept()
     figures["steps"] = largest_steps()
+    figures["kinds"] = kinds_of_data()
     page = Template((HERE / "performance.template.md").read_text()).substitute(figures)
     (ROOT / "docs" / "performance.md").write_text(page)
 

@@ -33,13 +33,15 @@ std::vector<double> column_means(const cancor::Array& table) {
   return means;
 }
 
-/// Random tables in a random type, order and alignment; the last column may repeat the first.
+/// Random tables in a random type, order and alignment; the last column may repeat the first, and
+/// the others may be close to it.
 class Storage {
  public:
   Storage(std::mt19937& random, Index count, Index rows, Index cols) : count_(count) {
     const bool single = random() % 3 == 0;
     const bool by_columns = random() % 3 == 0;
     const bool repeats = random() % 4 == 0;
+    const double apart = random() % 3 == 0 && !single ? 2e-3 : 0;
     const Index size = single ? sizeof(float) : sizeof(double);
     const Index offset = random() % 4 == 0 ? 1 : 0;
     stride_ = rows * cols * size;
@@ -52,7 +54,8 @@ class Storage {
     for (Index i = 0; i < count * rows; ++i) {
       const double first = normal(random);
       for (Index j = 0; j < cols; ++j) {
-        const double value = j == 0 || (repeats && j == cols - 1) ? first : normal(random);
+        const double own = apart > 0 ? first + apart * normal(random) : normal(random);
+        const double value = j == 0 || (repeats && j == cols - 1) ? first : own;
         const auto narrow = static_cast<float>(value);
         std::memcpy(&bytes_[offset + i / rows * stride_ + i % rows * tables_.row_stride +
                             j * tables_.col_stride],
@@ -180,6 +183,25 @@ void check_covariances_and_errors() {
   }
 }
 
+void check_many_columns_under_infinite_penalties() {
+  std::mt19937 random(2);  // NOLINT(bugprone-random-generator-seed): runs must repeat.
+  std::normal_distribution<double> normal;
+  constexpr Index n = 610;
+  constexpr Index p = 1301;
+  constexpr Index q = 533;
+  std::vector<double> values(n * (p + q));
+  for (Index i = 0; i < n; ++i) {
+    const double shared = normal(random);
+    for (Index j = 0; j < p; ++j) values[i * p + j] = shared + normal(random);
+    for (Index j = 0; j < q; ++j) values[n * p + i * q + j] = shared + normal(random);
+  }
+  const cancor::Data data{cancor::row_major(values.data(), n, p),
+                          cancor::row_major(&values[n * p], n, q)};
+  const cancor::Model model =
+      cancor::fit(data, {.components = 1, .x = {INFINITY}, .y = {INFINITY}});
+  expect(close(model.score(data).values, model.correlations()), "infinite penalties", 0);
+}
+
 void check_small(unsigned first, unsigned last) {
   for (unsigned seed = first; seed < last; ++seed) {
     std::mt19937 random(seed);
@@ -196,7 +218,9 @@ void check_small(unsigned first, unsigned last) {
 
 int main() try {
   check_covariances_and_errors();
+  check_many_columns_under_infinite_penalties();
   check(1, 20'011, 9, 17, 2);
+  for (const unsigned seed : {21, 22, 23, 24}) check(seed, 9'001, 21, 14, 1);
   check(3, 701, 331, 329, 1);
   check(4, 801, 161, 150, 1);
   check(6, 203, 3001, 5, 2);

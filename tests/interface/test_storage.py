@@ -99,6 +99,16 @@ def test_files_of_format_1_open():
     assert_allclose(result.tests().pvalue, cancor.fit(x, y).tests().pvalue)
 
 
+def test_moments_of_format_2_open():
+    """Those in the file were summed in a basis, and their shares written with three decimals."""
+    x, y, _ = format_1_data()
+    x = (np.exp(x) / np.exp(x).sum(axis=1).to_numpy()[:, None]).round(3)
+    y["v"] = y["u"] + 1e-6 * y["v"]
+    moments = cancor.load(ROOT / "tests/data/moments_format_2.npz")  # The first 30 rows.
+    assert moments.fit().x.rank == 2
+    assert_same(moments.update(x[30:], y[30:]).fit(), cancor.fit(x, y), 1e-7)
+
+
 def test_saving_is_atomic_and_keeps_permissions(tmp_path, monkeypatch):
     path = tmp_path / "model.npz"
     cancor.fit(X, Y).save(path)

@@ -55,7 +55,9 @@ def test_fits_meet_the_bound(fit, kappa, shape, referenced):
         x = np.c_[x, -x.sum(1)]
     result = fit(x, y)
     assert result.x.rank == shape[1]
-    assert_allclose(result.correlations[: len(expected.correlations)], expected.correlations, 0, allowed)
+    assert_allclose(
+        result.correlations[: len(expected.correlations)], expected.correlations, 0, allowed
+    )
     assert_canonical(result, x, y, 100 * allowed)
 
 
@@ -175,6 +177,18 @@ def test_resampling_does_not_depend_on_how_the_columns_are_mixed(kappa, n, plain
     assert_allclose(first.oob_correlations, second.oob_correlations, 0, allowed)
     first, second = both(cancor.permutation_test, n_resamples=12)
     assert_allclose(first.null_correlations, second.null_correlations, 0, allowed)
+
+
+def test_a_rare_category_that_a_fold_or_a_resample_lacks():
+    white = linked(120, 5, 6)
+    rare = np.arange(120) == 5
+    sides = [(x, np.c_[y, rare]) for x, y in (white, [coloured(side, 1e6) for side in white])]
+    for cv in (8, "loo"):
+        first, second = (cancor.cross_validate(*pair, 1, cv=cv).correlations for pair in sides)
+        assert_allclose(first, second, 0, 1e-7)
+    with pytest.warns(UserWarning, match="degenerate"):
+        first, second = (cancor.bootstrap(*pair, 1, n_resamples=40, rng=0) for pair in sides)
+    assert_allclose(first.oob_correlations, second.oob_correlations, 0, 1e-7)
 
 
 def test_tuning_in_very_unequal_units_equals_refitting():

@@ -123,7 +123,9 @@ def test_decimals_count_only_in_the_plain_sum_of_an_unpenalised_side():
     assert cancor.fit(shares.round(4), y, reg=(0.1, 0)).x.rank == 5
     assert cancor.fit((shares * [1, 1, 1, 1, -1]).round(4), y).x.rank == 5
     assert cancor.fit(np.c_[shares.round(4), y[:, 0] ** 2], y).x.rank == 6
-    assert cancor.fit(np.c_[shares[:, 0], 1 - shares[:, 0] + 1e-4 * y[:, 0]].round(4), y).x.rank == 2
+    assert (
+        cancor.fit(np.c_[shares[:, 0], 1 - shares[:, 0] + 1e-4 * y[:, 0]].round(4), y).x.rank == 2
+    )
     assert cancor.fit((shares + 1e-3 * y[:, :1]).round(4), y).x.rank == 5
     assert cancor.fit((0.1 * rng.standard_normal((300, 5))).round(1), y).x.rank == 5
 

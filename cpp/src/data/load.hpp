@@ -45,11 +45,12 @@ void load_block(const Table& table, const Selection& rows, Index first_row, Inde
 
 /// out[i] = Pack `pack` of row rows[i], times `scale`: for a few rows, at no fixed cost.
 template <std::size_t Count>
-CANCOR_INLINE void load_few(const Table& table, const std::array<Index, Count>& rows, Index pack, Pack scale,
-                            std::array<Pack, Count>& out) {
+CANCOR_INLINE void load_few(const Table& table, const std::array<Index, Count>& rows, Index pack,
+                            Pack scale, std::array<Pack, Count>& out) {
   if (table.type != Type::f64 || table.byte_swapped || table.col_stride != sizeof(double)) {
     const Pack none = 0.0;
-    return load_block(table, {Count, rows.data()}, 0, pack, &scale, &none, {out.data(), Count, 1, 1, Count});
+    return load_block(table, {Count, rows.data()}, 0, pack, &scale, &none,
+                      {out.data(), Count, 1, 1, Count});
   }
   const Index width = std::min(lanes, table.cols - pack * lanes);
   CANCOR_UNROLL

@@ -5,7 +5,8 @@
 namespace cancor {
 namespace {
 
-/// All but the last are for rows in order, without weights or a basis; `by_values` is for any strides.
+/// All but the last are for rows in order, without weights or a basis; `by_values` is for any
+/// strides.
 enum class Reading : std::uint8_t { double_rows, float_rows, by_values, general };
 
 Index size_of(Type type) { return type == Type::f64 ? 8 : (type == Type::f32 ? 4 : 2); }
@@ -48,7 +49,8 @@ struct Source {
     if (How == Reading::double_rows || (How == Reading::general && size == 8)) {
       return Pack::load_first<double>(values, cols) * scale - shift;
     }
-    if (How == Reading::general && size == 2) return Pack::load_first<Eigen::half>(values, cols) * scale - shift;
+    if (How == Reading::general && size == 2)
+      return Pack::load_first<Eigen::half>(values, cols) * scale - shift;
     return Pack::load_first<float>(values, cols) * scale - shift;
   }
 
@@ -80,8 +82,8 @@ CANCOR_INLINE Pack in_basis(Pack row, const Basis* basis) {
 /// Adds some rows to the products, and to the two rows of totals after them. P and Q are the sides'
 /// columns, or one more.
 template <int P, int Q, Reading How>
-void add_rows(const Reader& first, const Reader& second, const Bases bases, Index begin, Index count,
-              const Matrix<double>& sums) {
+void add_rows(const Reader& first, const Reader& second, const Bases bases, Index begin,
+              Index count, const Matrix<double>& sums) {
   constexpr bool plain = How != Reading::general;
   const Source x(first);
   const Source y(second);
@@ -145,19 +147,22 @@ constexpr auto kernels = kernel_table<How>(std::make_index_sequence<(places - 1)
 
 bool fits_a_pack(const Reader& reader) {
   const Table& table = reader.table;
-  return table.cols <= lanes && (table.type == Type::f64 || table.type == Type::f32 || table.type == Type::f16) &&
+  return table.cols <= lanes &&
+         (table.type == Type::f64 || table.type == Type::f32 || table.type == Type::f16) &&
          !table.byte_swapped && reader.gain == nullptr && reader.confound_basis.cols == 0;
 }
 
 }  // namespace
 
-std::optional<Gram> narrow_gram(Arena& arena, const Reader& first, const Reader* second, const Bases& bases) {
+std::optional<Gram> narrow_gram(Arena& arena, const Reader& first, const Reader* second,
+                                const Bases& bases) {
   const Reader& last = second == nullptr ? first : *second;
   if (!fits_a_pack(first) || !fits_a_pack(last)) return std::nullopt;
   const bool contiguous = has_contiguous_rows(first.table) && has_contiguous_rows(last.table);
   const Index q = second == nullptr ? 0 : second->table.cols;
   const bool plain = first.rows.index == nullptr && first.rows.roots == nullptr &&
-                     first.table.type == last.table.type && first.table.type != Type::f16 && !any(bases);
+                     first.table.type == last.table.type && first.table.type != Type::f16 &&
+                     !any(bases);
   const bool doubles = first.table.type == Type::f64;
   // With more columns, transposing them a square at a time is faster than gathering their values.
   if (!contiguous && !(plain && doubles && first.table.cols + q <= 10)) return std::nullopt;
@@ -176,7 +181,8 @@ std::optional<Gram> narrow_gram(Arena& arena, const Reader& first, const Reader*
         kernel(first, last, bases, begin, count, part);
       },
       height);
-  return Gram{sums.top(cols), sums.middle_rows(cols, total_count), SummingError(first.rows.count, height, chunks)};
+  return Gram{sums.top(cols), sums.middle_rows(cols, total_count),
+              SummingError(first.rows.count, height, chunks)};
 }
 
 bool narrow_squares(const Reader& reader, const Matrix<double>& map, const double* centres,

@@ -9,7 +9,8 @@
 namespace cancor {
 
 /// As `gram`, for two readers side by side; the second may be null. No answer for other sides.
-std::optional<Gram> narrow_gram(Arena& arena, const Reader& first, const Reader* second, const Bases& bases);
+std::optional<Gram> narrow_gram(Arena& arena, const Reader& first, const Reader* second,
+                                const Bases& bases);
 
 /// Adds to `squares` the weighted sum over the rows of (row map - centres)^2, for a map of very few
 /// columns. Returns false for other sides and maps.

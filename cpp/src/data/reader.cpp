@@ -37,8 +37,11 @@ Matrix<double> initial_state(Arena& arena, const Table& table) {
 }
 
 Reader::Reader(Arena& arena, const Table& values, const Rows& selected, const char* argument)
-    : table(values), rows(selected), name(argument), state(initial_state(arena, values)),
- sampled_variance_(arena.take<Pack>(state.packs())) {}
+    : table(values),
+      rows(selected),
+      name(argument),
+      state(initial_state(arena, values)),
+      sampled_variance_(arena.take<Pack>(state.packs())) {}
 
 Reader Reader::at(Arena& arena, const Selection& positions) const {
   Reader reader = *this;
@@ -79,7 +82,8 @@ void Reader::load(Index first_row, Index first_pack, const Block& out) const {
   }
 }
 
-void Reader::project(Index first_row, const Matrix<double>& map, const Matrix<double>& out, Part shape) const {
+void Reader::project(Index first_row, const Matrix<double>& map, const Matrix<double>& out,
+                     Part shape) const {
   const Scratch scratch;
   if (is_plain() && is_thin(table, map.cols)) {
     return project_thin(table, rows, first_row, state.pack_row(State::scale),
@@ -117,7 +121,8 @@ void Reader::guess_shift() {
   std::array<Index, taken> index;
   CANCOR_UNROLL
   for (Index i = 0; i < taken; ++i) {
-    const Index row = scattered_row(i % FewRows::count, FewRows::count, rows.count) + i / FewRows::count;
+    const Index row =
+        scattered_row(i % FewRows::count, FewRows::count, rows.count) + i / FewRows::count;
     index[i] = rows.source(std::min(row, rows.count - 1));
   }
   Mask repeats = false;
@@ -187,7 +192,8 @@ bool Reader::is_dominated() const {
   for (Index j = 0; j < state.packs(); ++j) {
     const Pack square = state.pack_row(State::square)[j];
     const Pack sampled = sampled_variance_[j] * rows.mass;
-    dominated = dominated || (sampled > 0.0 && (sampled < 0.01 * square || sampled > most * square));
+    dominated =
+        dominated || (sampled > 0.0 && (sampled < 0.01 * square || sampled > most * square));
   }
   return any(dominated);
 }

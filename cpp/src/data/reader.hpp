@@ -57,7 +57,8 @@ class Reader {
 
   void load(Index first_row, Index first_pack, const Block& out) const;
   /// out = (rows from `first_row` on) map
-  void project(Index first_row, const Matrix<double>& map, const Matrix<double>& out, Part shape = Part::full) const;
+  void project(Index first_row, const Matrix<double>& map, const Matrix<double>& out,
+               Part shape = Part::full) const;
   /// All rows times `map`.
   Matrix<double> projected(Arena& arena, const Matrix<double>& map, Part shape = Part::full) const;
 

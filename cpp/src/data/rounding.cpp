@@ -43,7 +43,8 @@ void add_block(const Block& block, const Matrix<double>& seen) {
 double power_of_ten(double exponent) {
   static constexpr std::array<double, 17> exact{1,   1e1,  1e2,  1e3,  1e4,  1e5,  1e6,  1e7, 1e8,
                                                 1e9, 1e10, 1e11, 1e12, 1e13, 1e14, 1e15, 1e16};
-  return exponent >= 0 && exponent <= 16 ? exact[static_cast<std::size_t>(exponent)] : std::pow(10.0, exponent);
+  return exponent >= 0 && exponent <= 16 ? exact[static_cast<std::size_t>(exponent)]
+                                         : std::pow(10.0, exponent);
 }
 
 void raise(const Matrix<double>& digits, Digits::Row row, Index j, double value) {
@@ -103,13 +104,14 @@ void read_binary_digits(const Table& table, const Selection& rows, const Matrix<
     return false;
   };
   const Index bands = ceil_div(table.cols, scanned_cols);
-  parallel_over_problems(bands, work_of(30, std::min<Index>(rows.count, 200), table.cols), [&](Index band) {
-    // The first few rows settle most columns.
-    for (Index first = 0, end = 0; first < rows.count && open(band); first = end) {
-      end = std::min(rows.count, first == 0 ? 8 : 64 * first);
-      scan(table, rows, first, end, band * scanned_cols, digits);
-    }
-  });
+  parallel_over_problems(
+      bands, work_of(30, std::min<Index>(rows.count, 200), table.cols), [&](Index band) {
+        // The first few rows settle most columns.
+        for (Index first = 0, end = 0; first < rows.count && open(band); first = end) {
+          end = std::min(rows.count, first == 0 ? 8 : 64 * first);
+          scan(table, rows, first, end, band * scanned_cols, digits);
+        }
+      });
 }
 
 void read_decimal_digits(const Table& table, const Selection& rows, const Matrix<double>& digits) {
@@ -117,7 +119,8 @@ void read_decimal_digits(const Table& table, const Selection& rows, const Matrix
   for (Index j = 0; j < table.cols; ++j) {
     if (digits(Digits::largest, j) > 0 && digits(Digits::places, j) <= 2) continue;  // Exact.
     for (Index i = 0; i < count && digits(Digits::figures, j) < Digits::many; ++i) {
-      const double value = abs(value_at(table, rows.source(scattered_row(i, count, rows.count)), j));
+      const double value =
+          abs(value_at(table, rows.source(scattered_row(i, count, rows.count)), j));
       if (value == 0) continue;
       // A decimal that was stored as float32 is known to six figures.
       const bool single = value < 1e38 && static_cast<float>(value) == value;
@@ -129,7 +132,8 @@ void read_decimal_digits(const Table& table, const Selection& rows, const Matrix
       if (!(abs(scaled - whole) <= scaled * (single ? single_epsilon / 2 : 4 * epsilon))) {
         figures = decimals = Digits::many;
       } else {
-        for (auto rest = static_cast<Index>(whole); rest % 10 == 0; --figures, --decimals) rest /= 10;
+        for (auto rest = static_cast<Index>(whole); rest % 10 == 0; --figures, --decimals)
+          rest /= 10;
       }
       raise(digits, Digits::figures, j, figures);
       raise(digits, Digits::decimals, j, decimals);

@@ -23,7 +23,8 @@ struct Digits {
 /// The digits of no rows.
 Matrix<double> no_digits(Arena& arena, Index cols);
 
-/// Raises the binary digits by some rows. It stops as soon as more of them could change no rounding.
+/// Raises the binary digits by some rows. It stops as soon as more of them could change no
+/// rounding.
 void read_binary_digits(const Table& table, const Selection& rows, const Matrix<double>& digits);
 
 /// Raises the decimal digits by a few of the rows.

@@ -22,8 +22,8 @@ void store(Arena& arena, const Side<double>& side, Bank::Entry& entry) {
   kept.loadings_from_weights = false;
   copy(side.columns.state, kept.columns.state);
   copy(summary_of(side.columns), summary_of(kept.columns));
-  for (const auto& [from, to] :
-       {std::pair{side.to_weights, kept.to_weights}, {loadings_map(arena, side), kept.to_loadings}}) {
+  for (const auto& [from, to] : {std::pair{side.to_weights, kept.to_weights},
+                                 {loadings_map(arena, side), kept.to_loadings}}) {
     copy(from, to);
     fill_zero(to.middle_rows(from.rows, to.rows - from.rows));
   }
@@ -38,16 +38,21 @@ void store(const Matrix<double>& scores, const Block& panels, Index first, Index
     count = std::min(lanes - offset, width - j);
     const Index present = std::clamp<Index>(scores.cols - j, 0, count);
     double* target = reinterpret_cast<double*>(&panels(0, (first + j) / lanes)) + offset;
-    for (Index i = 0; present == lanes && i < panels.rows; ++i) Pack::load(&scores(i, j)).store(target + i * lanes);
-    for (Index c = 0; present < lanes && c < count; ++c) {
-      for (Index i = 0; i < panels.rows; ++i) target[i * lanes + c] = c < present ? scores(i, j + c) : 0;
+    if (present == lanes) {
+      for (Index i = 0; i < panels.rows; ++i) Pack::load(&scores(i, j)).store(target + i * lanes);
+      continue;
+    }
+    for (Index c = 0; c < count; ++c) {
+      for (Index i = 0; i < panels.rows; ++i)
+        target[i * lanes + c] = c < present ? scores(i, j + c) : 0;
     }
   }
 }
 
 }  // namespace
 
-Bank::Bank(Arena& arena, const Tables& tables, Index first, Index count, const Ridge& ridge, Index per_group)
+Bank::Bank(Arena& arena, const Tables& tables, Index first, Index count, const Ridge& ridge,
+           Index per_group, double later_work)
     : width(width_of(tables)),
       group_size(per_group),
       entries(arena.take<Entry>(count)),
@@ -56,7 +61,8 @@ Bank::Bank(Arena& arena, const Tables& tables, Index first, Index count, const R
   own.include(tables.batch_shape, "");
   for (Index i = 0; i < count; ++i) {
     if (i % group_size == 0) {
-      const Block group = panels(arena, tables.rows, ceil_div(width * std::min(group_size, count - i), lanes));
+      const Block group =
+          panels(arena, tables.rows, ceil_div(width * std::min(group_size, count - i), lanes));
       std::fill_n(&group(0, group.packs - 1), group.rows, Pack(0.0));
       groups[i / group_size] = group;
     }
@@ -67,13 +73,14 @@ Bank::Bank(Arena& arena, const Tables& tables, Index first, Index count, const R
                             false};
   }
   const double work = work_of(count, tables.rows + 10 * width, tables.cols + lanes, 3 * width + 60);
-  parallel_over_problems(count, work, [&](Index i) {
+  parallel_over_problems(count, max(work, min(later_work, parallel_threshold)), [&](Index i) {
     const Scratch scratch;
     Reader& reader = entries[i].reader;
     Matrix<double> scores;
     try {
       reader.guess_shift();
-      const Factorised found = factorise(scratch, examine(scratch, reader, facts_of(reader.rows), ridge));
+      const Factorised found =
+          factorise(scratch, examine(scratch, reader, facts_of(reader.rows), ridge));
       store(scratch, found.side, entries[i]);
       scores = found.scores;
     } catch (const Error&) {

@@ -4,7 +4,8 @@
 
 namespace cancor {
 
-/// Factorised tables of one shape. The scores of a group of them lie side by side in one set of panels.
+/// Factorised tables of one shape. The scores of a group of them lie side by side in one set of
+/// panels.
 class Bank {
  public:
   struct Entry {
@@ -15,7 +16,9 @@ class Bank {
 
   Bank() = default;
   /// Factorises tables first ... first + count - 1, in row-major order of their own batch.
-  Bank(Arena& arena, const Tables& tables, Index first, Index count, const Ridge& ridge, Index per_group);
+  /// Where `later_work` will wake the threads anyway, even a little of this is shared among them.
+  Bank(Arena& arena, const Tables& tables, Index first, Index count, const Ridge& ridge,
+       Index per_group, double later_work = 0);
 
   static Index width_of(const Tables& tables) { return std::min(tables.cols, tables.rows); }
   /// The group size for tables that many others will meet.

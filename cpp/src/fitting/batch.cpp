@@ -34,7 +34,8 @@ void Batch::solve_one(Index problem) const {
   guarded(problem, [&](Arena& arena, double* record) { solve_into(arena, problem, record); });
 }
 
-void Batch::climb_together(Index first, const std::array<const Measured*, lanes>& problems, const Shortfall& shortfall) const {
+void Batch::climb_together(Index first, const std::array<const Measured*, lanes>& problems,
+                           const Shortfall& shortfall) const {
   const Scratch scratch;
   std::array<std::optional<Whitener>, lanes> whiteners;
   std::array<const Whitening*, lanes> offers{};
@@ -45,18 +46,23 @@ void Batch::climb_together(Index first, const std::array<const Measured*, lanes>
   for (Index l = 0; l < lanes; ++l) {
     places[l] = -1;
     if (problems[l] == nullptr) continue;
-    Whitener& whitener = whiteners[l].emplace(scratch, *problems[l], goal_of(options, *problems[l]));
+    Whitener& whitener =
+        whiteners[l].emplace(scratch, *problems[l], goal_of(options, *problems[l]));
     for (const int s : {0, 1}) {
       const bool has_rows = problems[l]->evidence[s].reader != nullptr;
-      if (has_rows && !any(problems[l]->sums.bases) && lane(shortfall.sides[s], l)) whitener.skip_first_rung(s);
+      if (has_rows && !any(problems[l]->sums.bases) && lane(shortfall.sides[s], l))
+        whitener.skip_first_rung(s);
     }
     const Whitening* offer = offers[l] = whitener.next();
-    if (offer == nullptr || offer->k.rows != layout.sides[0].cols || offer->k.cols != layout.sides[1].cols) continue;
+    if (offer == nullptr || offer->k.rows != layout.sides[0].cols ||
+        offer->k.cols != layout.sides[1].cols)
+      continue;
     together[joined] = {{&offer->sides.front(), &offer->sides.back()}, offer->k, &whitener.facts()};
     targets[joined] = records + (first + l) * layout.stride;
     places[l] = static_cast<Index>(joined++);
   }
-  const Mask doubtful = joined > 1 ? conclude_in_lanes({together.data(), joined}, layout, targets) : Mask(true);
+  const Mask doubtful =
+      joined > 1 ? conclude_in_lanes({together.data(), joined}, layout, targets) : Mask(true);
   for (Index l = 0; l < lanes; ++l) {
     if (offers[l] == nullptr || (places[l] >= 0 && !lane(doubtful, places[l]))) continue;
     guarded(first + l, [&](Arena& arena, double* record) {
@@ -79,7 +85,8 @@ void Batch::solve_group(Index first, Index size) const {
       Opened& own = opened[l] = open(scratch, first + l);
       if (own.problem != nullptr && own.problem->wide()) continue;
       if (own.problem != nullptr) {
-        own.measured = scratch->made([&] { return measure_problem(scratch, *own.problem, options, layout.components); });
+        own.measured = scratch->made(
+            [&] { return measure_problem(scratch, *own.problem, options, layout.components); });
       }
       if (any(own.measured->sums.bases)) continue;
       plain[l] = own.measured;

@@ -36,7 +36,8 @@ struct Batch {
  private:
   void solve_group(Index first, Index size) const;
   /// Takes problems of a group up the ladder, each alone, and concludes them together.
-  void climb_together(Index first, const std::array<const Measured*, lanes>& problems, const Shortfall& shortfall) const;
+  void climb_together(Index first, const std::array<const Measured*, lanes>& problems,
+                      const Shortfall& shortfall) const;
 };
 
 }  // namespace cancor

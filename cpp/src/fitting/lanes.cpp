@@ -19,7 +19,8 @@ Numbers<Pack> gather_numbers(Arena& arena, const Getter& get) {
   constexpr Index size = sizeof(Numbers<double>) / sizeof(double);
   const auto values = gather_each(arena, [&](Index l) {
     const Numbers<double>* numbers = get(l);
-    return Matrix<double>{const_cast<double*>(reinterpret_cast<const double*>(numbers)), 1, size, size};
+    return Matrix<double>{const_cast<double*>(reinterpret_cast<const double*>(numbers)), 1, size,
+                          size};
   });
   return *reinterpret_cast<const Numbers<Pack>*>(values.data);
 }
@@ -41,8 +42,9 @@ Mask conclude_into(Arena& arena, const std::array<Side<Pack>, 2>& sides, const M
 
 // A lane without a problem repeats another's.
 Shortfall solve_in_lanes(const std::array<const Measured*, lanes>& problems, const Goal& goal,
-                    const Layout& layout, const Targets& targets) {
-  const auto present = std::ranges::find_if(problems, [](const Measured* m) { return m != nullptr; });
+                         const Layout& layout, const Targets& targets) {
+  const auto present =
+      std::ranges::find_if(problems, [](const Measured* m) { return m != nullptr; });
   if (present == problems.end()) return {};
   const auto sums_in = [&](Index l) -> const Covariances<double>& {
     return (problems[l] == nullptr ? *present : problems[l])->sums;
@@ -64,13 +66,15 @@ Shortfall solve_in_lanes(const std::array<const Measured*, lanes>& problems, con
     for (Index l = 0; l < lanes; ++l) {
       if (problems[l] != nullptr) evidences[l] = &problems[l]->evidence[s];
     }
-    sides[s] = whiten<Pack>(scratch, grams[s], sums.facts.reg[s], goal.scaled[s], evidences, goal.tolerance);
+    sides[s] = whiten<Pack>(scratch, grams[s], sums.facts.reg[s], goal.scaled[s], evidences,
+                            goal.tolerance);
     out.sides[s] = sides[s].doubtful || !sides[s].side.error.holds();
     out.unsolved = out.unsolved || sides[s].doubtful || !sides[s].side.error.may_hold();
   }
   if (!any(!out.unsolved)) return out;
   const auto k = whitened_cross(scratch, sums.between, sides[0], sides[1]);
-  out.unsolved = out.unsolved || conclude_into(scratch, {sides[0].side, sides[1].side}, k, sums.facts, layout, targets);
+  out.unsolved = out.unsolved || conclude_into(scratch, {sides[0].side, sides[1].side}, k,
+                                               sums.facts, layout, targets);
   return out;
 }
 
@@ -88,15 +92,17 @@ Mask conclude_in_lanes(std::span<const WhitenedProblem> problems, const Layout& 
     sides[s].rank = each(&Side<double>::rank);
     sides[s].reg = each(&Side<double>::reg);
     sides[s].noise_share = each(&Side<double>::noise_share);
-    sides[s].error = gather_numbers<ErrorBound>(scratch, [&](Index l) { return &in_lane(l).sides[s]->error; });
+    sides[s].error =
+        gather_numbers<ErrorBound>(scratch, [&](Index l) { return &in_lane(l).sides[s]->error; });
     for (const WhitenedProblem& problem : problems) sides[s].scaled &= problem.sides[s]->scaled;
   }
   for (int s = 0; s < 2 && needs_vectors(sides, layout); ++s) {
     const auto each = [&](const auto& get) {
       return gather_each(scratch, [&](Index l) { return get(*in_lane(l).sides[s]); });
     };
-    sides[s].columns = columns_from(each([](const auto& side) { return side.columns.state; }),
-                                    each([](const auto& side) { return summary_of(side.columns); }));
+    sides[s].columns =
+        columns_from(each([](const auto& side) { return side.columns.state; }),
+                     each([](const auto& side) { return summary_of(side.columns); }));
     sides[s].to_weights = each([](const auto& side) { return side.to_weights; });
     sides[s].to_loadings = each([&](const auto& side) { return loadings_map(scratch, side); });
   }

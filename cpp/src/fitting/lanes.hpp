@@ -19,7 +19,7 @@ struct Shortfall {
 
 /// Solves problems on the ladder's first rung. Their sums have no basis, and are left as they are.
 Shortfall solve_in_lanes(const std::array<const Measured*, lanes>& problems, const Goal& goal,
-                    const Layout& layout, const Targets& targets);
+                         const Layout& layout, const Targets& targets);
 
 /// A problem that is whitened already. Its sides are not wide, and their maps are square.
 struct WhitenedProblem {

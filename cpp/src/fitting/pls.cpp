@@ -17,7 +17,8 @@ struct Weighted {
   Matrix<double> times(Arena& arena, const Matrix<double>& rows) const {
     const auto map = copied(arena, rows);
     scale_columns(map, gains);
-    const auto centre = product(arena, reader->state.middle_rows(State::drift, 1), transposed_copy(arena, map));
+    const auto centre =
+        product(arena, reader->state.middle_rows(State::drift, 1), transposed_copy(arena, map));
     const auto scores = reader->projected(arena, transposed_copy(arena, map));
     for (Index i = 0; i < scores.rows; ++i) add_row(scores, i, -reader->rows.root(i), centre, 0);
     return scores;
@@ -79,7 +80,8 @@ bool solve_by_passes(Arena& arena, Problem& problem, const Options& options, con
     Side<double>& side = sides[s];
     side.to_weights = s == 0 ? pairs->left : pairs->right;
     const auto scores = values[s].times(scratch, side.to_weights);
-    side.to_loadings = Weighted{values[s].reader, side.columns.gain}.transposed_times(scratch, scores);
+    side.to_loadings =
+        Weighted{values[s].reader, side.columns.gain}.transposed_times(scratch, scores);
     scale_columns(side.to_weights, ratios_of(scratch, side.columns, side.scaled));
   }
   return !conclude(scratch, sides, k, problem.facts, layout, record);

@@ -64,10 +64,12 @@ void remove_confounds(Arena& arena, Problem& problem, const Table& table) {
 void Problem::foresee_bases(Arena& arena, const std::array<Demand, 2>& demands) {
   if (bases || sums != nullptr) return;
   const Index cols = sides[0].table.cols + sides[1].table.cols;
-  bases = {foresee_basis(arena, sides[0], cols, demands[0]), foresee_basis(arena, sides[1], cols, demands[1])};
+  bases = {foresee_basis(arena, sides[0], cols, demands[0]),
+           foresee_basis(arena, sides[1], cols, demands[1])};
 }
 
-bool Problem::revise_bases(Arena& arena, const Covariances<double>& all, const std::array<Demand, 2>& demands) {
+bool Problem::revise_bases(Arena& arena, const Covariances<double>& all,
+                           const std::array<Demand, 2>& demands) {
   Bases chosen = all.bases;
   for (const int s : {0, 1}) {
     const Basis* better = basis_if_needed(arena, correlate_copy(arena, all, s), demands[s]);
@@ -84,8 +86,9 @@ std::array<Evidence, 2> Problem::evidence() const {
 }
 
 Measured Problem::measured(Arena& arena) {
-  return {sums != nullptr ? *sums : measure(arena, sides[0], &sides[1], facts, bases.value_or(Bases{})),
-          evidence()};
+  return {
+      sums != nullptr ? *sums : measure(arena, sides[0], &sides[1], facts, bases.value_or(Bases{})),
+      evidence()};
 }
 
 Problem open_problem(Arena& arena, const Sample& sample, bool drop_missing) {

@@ -24,7 +24,8 @@ struct Problem {
   /// Chooses the bases from a few rows, unless there is no need.
   void foresee_bases(Arena& arena, const std::array<Demand, 2>& demands);
   /// Chooses them again from the sums of all rows, and says whether that changed them.
-  bool revise_bases(Arena& arena, const Covariances<double>& all, const std::array<Demand, 2>& demands);
+  bool revise_bases(Arena& arena, const Covariances<double>& all,
+                    const std::array<Demand, 2>& demands);
   std::array<Evidence, 2> evidence() const;
   /// Without penalties.
   Measured measured(Arena& arena);

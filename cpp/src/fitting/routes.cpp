@@ -29,7 +29,8 @@ void solve_wide(Arena& arena, Problem& problem, const Options& options, const La
                 double* record) {
   const std::array examined{examine(arena, problem.sides[0], problem.facts, options.x),
                             examine(arena, problem.sides[1], problem.facts, options.y)};
-  for (const bool by_axes : {options.solver == Solver::eigh || options.solver == Solver::svd, true}) {
+  for (const bool by_axes :
+       {options.solver == Solver::eigh || options.solver == Solver::svd, true}) {
     const Scratch scratch(arena);
     const Factorised x = factorise(scratch, examined[0], by_axes);
     const Factorised y = factorise(scratch, examined[1], by_axes);
@@ -59,7 +60,8 @@ Goal goal_of(const Options& options, const Measured& measured) {
   goal.by_axes = options.solver == Solver::eigh;
   if (options.solver != Solver::automatic) goal.tolerance = named_solver_tolerance;
   // Given covariances hold the same errors that their factorisation would add.
-  if (measured.evidence[0].sums_are_all && options.solver != Solver::geneig) goal.tolerance = infinity;
+  if (measured.evidence[0].sums_are_all && options.solver != Solver::geneig)
+    goal.tolerance = infinity;
   return goal;
 }
 
@@ -77,14 +79,16 @@ std::optional<std::array<Demand, 2>> demands_of(const Options& options, const Pr
 }
 
 Measured measure_problem(Arena& arena, Problem& problem, const Options& options, Index pairs) {
-  if (const auto demands = demands_of(options, problem, pairs)) problem.foresee_bases(arena, *demands);
+  if (const auto demands = demands_of(options, problem, pairs))
+    problem.foresee_bases(arena, *demands);
   Measured out = problem.measured(arena);
   for (const int s : {0, 1}) {
     out.sums.facts.reg[s] = ridge_of(options, s).value;
     if (!ridge_of(options, s).shrinkage) continue;
     const Scratch scratch(arena);
     const auto gram = correlate_copy(scratch, out.sums, s);
-    out.sums.facts.reg[s] = shrinkage(problem.sides[s], gram.columns, sum_of_squares(gram.products));
+    out.sums.facts.reg[s] =
+        shrinkage(problem.sides[s], gram.columns, sum_of_squares(gram.products));
   }
   return out;
 }

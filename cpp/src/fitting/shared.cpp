@@ -2,8 +2,8 @@
 
 #include <numeric>
 
-#include "runtime/parallel.hpp"
 #include "pairs/conclude.hpp"
+#include "runtime/parallel.hpp"
 
 namespace cancor {
 namespace {
@@ -42,7 +42,8 @@ void solve_together(std::span<const Meeting> meetings, const Facts<double>& fact
     problems[l] = {{&entries[0]->side, &entries[1]->side}, k, &facts};
     targets[l] = batch.records + problem * batch.layout.stride;
   }
-  const Mask doubtful = conclude_in_lanes({problems.data(), meetings.size()}, batch.layout, targets);
+  const Mask doubtful =
+      conclude_in_lanes({problems.data(), meetings.size()}, batch.layout, targets);
   for (Index l = 0; l < std::ssize(meetings); ++l) {
     if (lane(doubtful, l)) solve_alone(meetings[l], facts, batch);
   }
@@ -99,7 +100,8 @@ struct Crossing {
     const bool unpenalised = streamed.entries[0].side.reg + banked.entries[tables[0]].side.reg == 0;
     // Beyond these widths, sides cost more to move into lanes than they gain there.
     const auto [narrower, wider] = std::minmax(streamed.width, banked.width);
-    bool in_groups = narrower <= 40 && wider <= (batch.layout.correlations_only && unpenalised ? 400 : 40);
+    bool in_groups =
+        narrower <= 40 && wider <= (batch.layout.correlations_only && unpenalised ? 400 : 40);
     for (Index i = 0; i < std::ssize(bases); ++i) {
       for (Index j = 0; j < std::ssize(offsets); ++j) {
         Meeting meeting{
@@ -131,7 +133,8 @@ struct Crossing {
 
 /// How many streamed tables go together. The more there are, the fewer times a large bank is read.
 Index tile_size(const Tables& streamed, const Tables& banked) {
-  const double values = min(work_of(table_count(banked), banked.rows, Bank::width_of(banked)), 0x1p18);
+  const double values =
+      min(work_of(table_count(banked), banked.rows, Bank::width_of(banked)), 0x1p18);
   const double fitting = min(values / work_of(streamed.rows, Bank::width_of(streamed)), 32);
   return std::max(static_cast<Index>(fitting), Bank::group_size_for(streamed));
 }
@@ -165,9 +168,10 @@ void solve_shared(const Data& data, const Broadcast& shape, const Bank* prepared
   const Tables& banked = banked_side == 1 ? data.y : data.x;
   const Tables& streamed = banked_side == 1 ? data.x : data.y;
   const Scratch scratch;
-  const Bank bank = prepared != nullptr ? *prepared
-                                        : Bank(scratch, banked, 0, table_count(banked),
-                                               ridge_of(batch.options, banked_side), Bank::group_size_for(banked));
+  const Bank bank = prepared != nullptr
+                        ? *prepared
+                        : Bank(scratch, banked, 0, table_count(banked),
+                               ridge_of(batch.options, banked_side), Bank::group_size_for(banked));
 
   const Grid grid(shape, streamed);
   const Index streamed_count = table_count(streamed);
@@ -181,7 +185,8 @@ void solve_shared(const Data& data, const Broadcast& shape, const Bank* prepared
     const Scratch local;
     const Index first = streamed_count * tile / tiles;
     const Index count = streamed_count * (tile + 1) / tiles - first;
-    const Bank own(local, streamed, first, count, ridge_of(batch.options, 1 - banked_side), count);
+    const Bank own(local, streamed, first, count, ridge_of(batch.options, 1 - banked_side), count,
+                   work_of(work, count));
     Index* bases = local->take<Index>(count);
     for (Index i = 0; i < count; ++i) bases[i] = grid.offset(first + i, true);
     Index* offsets = local->take<Index>(across);

@@ -38,6 +38,17 @@ const Basis* decorrelating(Arena& arena, const Matrix<double>& products, const d
   return arena.filled(1, Basis{triangular_inverse(arena, upper), upper});
 }
 
+double* squares_of_columns(Arena& arena, const Basis& basis, const double* squares) {
+  const Matrix<double>& terms = basis.to_columns;
+  const auto out = zeros(arena, 1, terms.cols);
+  for (Index i = 0; i < terms.rows; ++i) {
+    for (Index j = i / lanes; j < terms.packs(); ++j) {
+      out.pack_row(0)[j] += terms.pack_row(i)[j] * (terms.pack_row(i)[j] * squares[i]);
+    }
+  }
+  return out.data;
+}
+
 void InBasis::operator()(Index first_row, Index first_pack, const Block& out) const {
   for (const int run : {0, 1}) {
     const Index start = run * columns_.second_run_start() / lanes;

@@ -26,6 +26,9 @@ const Basis* rescaled(Arena& arena, const Basis& basis, const double* factors);
 const Basis* decorrelating(Arena& arena, const Matrix<double>& products, const double* shifts,
                            const Basis* old);
 
+/// For U = Z from_columns, with nearly orthogonal columns: the squares of Z's from those of U's.
+double* squares_of_columns(Arena& arena, const Basis& basis, const double* squares);
+
 /// A stream with each run of columns in its basis.
 class InBasis {
  public:

@@ -74,7 +74,8 @@ void substitute(const Matrix<T>& upper, const T* scales, const Matrix<T>& b) {
   const Index head = first_half<T>(size);
   const auto rest = b.middle_rows(head, size - head);
   substitute(upper.block(0, 0, head, head), scales, b.top(head));
-  multiply(rest, transposed(upper.block(0, head, head, rest.rows)), b.top(head), {Update::subtract});
+  multiply(rest, transposed(upper.block(0, head, head, rest.rows)), b.top(head),
+           {Update::subtract});
   substitute(upper.block(head, head, rest.rows, rest.rows), scales + head, rest);
 }
 
@@ -143,7 +144,8 @@ bool* independent_columns(Arena& arena, const Matrix<double>& a, double threshol
       const Index best = std::max_element(pivots, pivots + rest.cols) - pivots;
       if (!(pivots[best] > threshold)) return taken;
       taken[columns[best]] = true;
-      for (Index j = 0; j < rest.cols; ++j) panel(i, j) = rest(std::max(j, best), std::min(j, best));
+      for (Index j = 0; j < rest.cols; ++j)
+        panel(i, j) = rest(std::max(j, best), std::min(j, best));
       multiply(panel.middle_rows(i, 1), Factor<double>(&panel(0, best), i, 1, panel.stride),
                panel.top(i), {Update::subtract});
       scale_row(panel, i, 1 / sqrt(pivots[best]));

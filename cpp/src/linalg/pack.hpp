@@ -59,12 +59,14 @@ struct Pack {
       return bits;
     };
 #if defined(EIGEN_VECTORIZE_AVX2)
-    const __m128i halves = count == lanes ? _mm_loadl_epi64(static_cast<const __m128i*>(from))
-                                          : _mm_cvtsi64_si128(half(0) | Index{half(1)} << 16 | Index{half(2)} << 32);
+    const __m128i halves =
+        count == lanes ? _mm_loadl_epi64(static_cast<const __m128i*>(from))
+                       : _mm_cvtsi64_si128(half(0) | Index{half(1)} << 16 | Index{half(2)} << 32);
     return Pack(_mm256_cvtps_pd(_mm_cvtph_ps(halves)));
 #else
     std::array<double, lanes> numbers;
-    for (Index i = 0; i < lanes; ++i) numbers[i] = static_cast<double>(Eigen::numext::bit_cast<Real>(half(i)));
+    for (Index i = 0; i < lanes; ++i)
+      numbers[i] = static_cast<double>(Eigen::numext::bit_cast<Real>(half(i)));
     return load(numbers.data());
 #endif
 #endif

@@ -29,9 +29,10 @@ struct SummingError {
     repeated = dominated + 0.0036 * terms * terms;
   }
 
-  double even;       ///< Where all rows count about alike.
-  double dominated;  ///< Where a few make up the sum, so that it may be of full size from the start.
-  double repeated;   ///< Where the terms take few values, each of which always rounds the same way.
+  double even;  ///< Where all rows count about alike.
+  double
+      dominated;    ///< Where a few make up the sum, so that it may be of full size from the start.
+  double repeated;  ///< Where the terms take few values, each of which always rounds the same way.
 };
 
 using RowsTask = FunctionRef<void(Index first_row, Index count, const Matrix<double>& sums)>;

@@ -202,7 +202,8 @@ void multiply_block(const Block& c, const Factor<double>& a, const Block& b, Upd
 }
 
 void multiply_by_upper(const Block& c, const Factor<double>& a, const Block& b, Index first_col) {
-  // So much of b stays in the cache for all rows. Narrow tiles spend less on the zeros of a small b.
+  // So much of b stays in the cache for all rows. Narrow tiles spend less on the zeros of a small
+  // b.
   const Index strip = a.depth <= 32 * lanes ? 2 : 8 * tile_packs;
   for (Index j = 0; j < c.packs; j += strip) {
     const Index packs = std::min(strip, c.packs - j);
@@ -233,8 +234,9 @@ Matrix<double> cross_panels(Arena& arena, const Block& a, Index cols, const Bloc
     for (Index k = 0; k < a.rows; k += depth) {
       const Index count = std::min(depth, a.rows - k);
       for (Index i = 0; i < cols; i += lanes) {
-        multiply_panels(Block(c).part(i, j, std::min(lanes, cols - i), packs), a.part(k, i / lanes, count, 1),
-                        b.part(k, j, count, packs), k == 0 ? Update::assign : Update::add, idle);
+        multiply_panels(Block(c).part(i, j, std::min(lanes, cols - i), packs),
+                        a.part(k, i / lanes, count, 1), b.part(k, j, count, packs),
+                        k == 0 ? Update::assign : Update::add, idle);
       }
       if (work_of(a.rows, cols, b.packs) > 1e7) checkpoint();
     }

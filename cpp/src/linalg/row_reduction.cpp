@@ -29,7 +29,7 @@ Division divide(const RowStream& stream) {
   const Index cols = stream.padded_cols();
   const Index chunks = chunk_count(stream.rows, cols);
   const Index rows = chunks == 1 ? stream.rows : round_up(ceil_div(stream.rows, chunks), lanes);
-  return {std::clamp<Index>(rows, 1, cols <= 64 || rows <= 512 ? 128 : 256), chunks, rows};
+  return {std::clamp<Index>(rows, 1, cols <= 128 || rows <= 512 ? 128 : 256), chunks, rows};
 }
 
 constexpr Index band_packs = 192 / lanes;  // The columns that one task loads or multiplies.

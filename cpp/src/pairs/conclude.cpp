@@ -1,7 +1,7 @@
 #include "pairs/conclude.hpp"
 
-#include "runtime/parallel.hpp"
 #include "pairs/pairs.hpp"
+#include "runtime/parallel.hpp"
 #include "whitening/row_space.hpp"
 
 namespace cancor {
@@ -45,10 +45,12 @@ Directions<T> expand(Arena& arena, const Side<T>& side, const Matrix<T>& vectors
                      const SideLayout& at, Index k, T* record) {
   const Part shape = side.triangular ? Part::upper : Part::full;
   const bool lower = side.triangular && !any(side.reg > 0.0);
-  Directions<T> out{cross_product(arena, side.to_weights, vectors, {.left = shape}), {},
+  Directions<T> out{cross_product(arena, side.to_weights, vectors, {.left = shape}),
+                    {},
                     zero_vector<T>(arena, at.cols)};
-  out.loadings = cross_product(arena, side.to_loadings, side.loadings_from_weights ? out.weights : vectors,
-                               {.left = lower ? Part::lower : Part::full});
+  out.loadings =
+      cross_product(arena, side.to_loadings, side.loadings_from_weights ? out.weights : vectors,
+                    {.left = lower ? Part::lower : Part::full});
   for (Index j = 0; j < side.columns.state.packs(); ++j) {
     const Pack std = reinterpret_cast<const Pack*>(side.columns.std)[j];
     reinterpret_cast<Pack*>(out.to_units)[j] = select(std > 0.0, 1.0 / std, 0.0);

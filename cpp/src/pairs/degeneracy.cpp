@@ -40,10 +40,11 @@ double distinct_rows(const std::array<const Reader*, 2>& readers, double enough)
   return work_of(seen.size());
 }
 
-/// Whether columns that both sides hold account for every correlation of 1. The loadings of such a
-/// column on those pairs have length 1, and are the same in both sides.
-bool shared_columns_explain(const std::array<Side<double>, 2>& sides, const Matrix<double>& k,
-                            Facts<double> facts) {
+/// Whether the correlations of 1 have another cause than the lack of rows: above all, columns that
+/// both sides hold. The loadings of such a column on those pairs have length 1, and are the same in
+/// both sides.
+bool ones_are_explained(const std::array<Side<double>, 2>& sides, const Matrix<double>& k,
+                        Facts<double> facts) {
   const Scratch scratch;
   const auto count = static_cast<Index>(min(sides[0].rank, sides[1].rank));
   const Layout layout(sides[0].columns.size(), sides[1].columns.size(), count);
@@ -54,8 +55,12 @@ bool shared_columns_explain(const std::array<Side<double>, 2>& sides, const Matr
   for (Index c = 0; c < count; ++c) {
     is_one[c] = indicator(record[layout.correlations + c] >= least_one(sides));
   }
+  const double ones = dot(is_one, is_one, count);
+  // One unpenalised side that fills the space of the rows forces every pair.
+  if (sides[0].reg + sides[1].reg > 0 && ones < work_of(count)) return true;
   const auto loadings = [&](int s) {
-    const auto all = padded(scratch, record + layout.sides[s].loadings, layout.sides[s].cols, count);
+    const auto all =
+        padded(scratch, record + layout.sides[s].loadings, layout.sides[s].cols, count);
     scale_columns(all, is_one);
     return all;
   };
@@ -65,7 +70,8 @@ bool shared_columns_explain(const std::array<Side<double>, 2>& sides, const Matr
   for (Index j = 0; j < x.rows; ++j) {
     if (dot(x.row(j), x.row(j), count) < nearly_one) continue;
     bool shared = false;
-    for (Index i = 0; i < y.rows && !shared; ++i) shared = abs(dot(x.row(j), y.row(i), count)) > nearly_one;
+    for (Index i = 0; i < y.rows && !shared; ++i)
+      shared = abs(dot(x.row(j), y.row(i), count)) > nearly_one;
     checkpoint();
     if (!shared) continue;
     for (Index i = 0; i < found; ++i) add_row(x, j, -dot(x.row(j), x.row(i), count), x, i);
@@ -74,7 +80,7 @@ bool shared_columns_explain(const std::array<Side<double>, 2>& sides, const Matr
     copy(x.middle_rows(j, 1), x.middle_rows(found, 1));
     found += scale > 0;
   }
-  return work_of(found) >= dot(is_one, is_one, count);
+  return work_of(found) >= ones;
 }
 
 }  // namespace
@@ -89,9 +95,9 @@ void require_solvable(const std::array<double, 2>& ranks, const std::array<doubl
                 " is constant (or explained by the confounds), so it correlates with nothing; "
                 "give it a column that varies"));
   }
-  throw DegenerateError(message(ranks_text(ranks), ", but the rows leave only ", dimension,
-                                " degrees of freedom, so correlations of 1 are forced whatever the data; ",
-                                remedy));
+  throw DegenerateError(
+      message(ranks_text(ranks), ", but the rows leave only ", dimension,
+              " degrees of freedom, so correlations of 1 are forced whatever the data; ", remedy));
 }
 
 void require_enough_rows(const std::array<Side<double>, 2>& sides, const Matrix<double>& k,
@@ -99,7 +105,8 @@ void require_enough_rows(const std::array<Side<double>, 2>& sides, const Matrix<
   if (facts.dimension == infinity) return;
   const std::array ranks{sides[0].rank, sides[1].rank};
   const std::array regs{sides[0].reg, sides[1].reg};
-  const double unpenalised = indicator(regs[0] == 0) * ranks[0] + indicator(regs[1] == 0) * ranks[1];
+  const double unpenalised =
+      indicator(regs[0] == 0) * ranks[0] + indicator(regs[1] == 0) * ranks[1];
   double rows = facts.dimension + 1;
   if (sides[0].reader != nullptr && sides[1].reader != nullptr) {
     rows = work_of(sides[0].reader->rows.count);
@@ -107,12 +114,12 @@ void require_enough_rows(const std::array<Side<double>, 2>& sides, const Matrix<
     const double distinct =
         distinct_rows({sides[0].reader, sides[1].reader}, unpenalised + spent + 1);
     if (!solvable(ranks, regs, distinct - spent)) {
-      throw DegenerateError(message(ranks_text(ranks), ", but only ", distinct, " of the ", rows,
-                                    " rows are distinct, so correlations of 1 are forced whatever the data; ",
-                                    remedy));
+      throw DegenerateError(message(
+          ranks_text(ranks), ", but only ", distinct, " of the ", rows,
+          " rows are distinct, so correlations of 1 are forced whatever the data; ", remedy));
     }
   }
-  if (2 * unpenalised <= rows || shared_columns_explain(sides, k, facts)) return;
+  if (2 * unpenalised <= rows || ones_are_explained(sides, k, facts)) return;
   throw DegenerateError(message(
       ranks_text(ranks), ", and a correlation is 1 that no shared column explains. The ", rows,
       " rows seem to leave too few degrees of freedom, as they do when they repeat or when monthly "

@@ -26,7 +26,8 @@ template <class T>
 T least_one(const std::array<Side<T>, 2>& sides) {
   T slack = 64 * epsilon;
   // Removing means leaves the rounding of the values as they were before, which may be larger.
-  for (const Side<T>& side : sides) slack += min(side.error.any_pair, side.error.allowed) + 1e3 * side.noise_share;
+  for (const Side<T>& side : sides)
+    slack += min(side.error.any_pair, side.error.allowed) + 1e3 * side.noise_share;
   return max(1.0 - slack, nearly_one);
 }
 

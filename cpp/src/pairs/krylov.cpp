@@ -17,7 +17,8 @@ std::optional<Svd> leading_pairs(Arena& arena, Operator apply, std::array<Index,
   const auto images = matrix(arena, basis.rows, shape[0]);      // K V
   const auto returns = matrix(arena, basis.rows, shape[1]);     // K'K V
   const auto projected = zeros(arena, basis.rows, basis.rows);  // V'K'K V
-  const Svd out{matrix(arena, count, shape[0]), zero_vector(arena, count), matrix(arena, count, shape[1])};
+  const Svd out{matrix(arena, count, shape[0]), zero_vector(arena, count),
+                matrix(arena, count, shape[1])};
   const auto next = random_matrix(arena, block, shape[1]);
   for (Index size = block; size <= basis.rows; size += block) {
     const Scratch scratch(arena);
@@ -29,7 +30,8 @@ std::optional<Svd> leading_pairs(Arena& arena, Operator apply, std::array<Index,
     copy(next, newest(basis));
     copy(apply(scratch, 0, next), newest(images));
     copy(apply(scratch, 1, newest(images)), newest(returns));
-    multiply(newest(projected).left(size), newest(returns), transposed_copy(scratch, basis.top(size)));
+    multiply(newest(projected).left(size), newest(returns),
+             transposed_copy(scratch, basis.top(size)));
 
     const auto square = copied(scratch, projected.block(0, 0, size, size));
     mirror_lower(square);

@@ -14,7 +14,8 @@ constexpr double vector_tolerance = scores_allowance * pair_tolerance;
 /// Eigenvalues of K'K err by e times the largest. With s relative to the largest value, that moves
 /// a value by e / (2 s), and the cosine of two columns of K V by e / (s_i s_j).
 template <class T>
-MaskOf<T> take_roots(T* values, Index value_count, Index count, T rank, double e, bool with_vectors) {
+MaskOf<T> take_roots(T* values, Index value_count, Index count, T rank, double e,
+                     bool with_vectors) {
   MaskOf<T> doubtful = !(values[0] > 1e-60);
   T before = infinity;
   for (Index i = 0; i < value_count; ++i) {
@@ -23,7 +24,8 @@ MaskOf<T> take_roots(T* values, Index value_count, Index count, T rank, double e
     values[i] = value;
     if (i > 0 && i < count) {
       auto small = e * values[0] > 2 * pair_tolerance * value;
-      if (with_vectors) small = small || e * values[0] * values[0] > vector_tolerance * value * before;
+      if (with_vectors)
+        small = small || e * values[0] * values[0] > vector_tolerance * value * before;
       doubtful = doubtful || (within_rank && small);
     }
     before = value;
@@ -38,7 +40,8 @@ Pairs<double> by_full_svd(Arena& arena, const Matrix<double>& k, const Matrix<do
   const double tolerance = vector_tolerance * 4 * epsilon / eigenvalue_rounding(k.cols);
   Svd parts{};
   if (right.cols == k.cols) {
-    parts = {transposed_copy(arena, right), zero_vector(arena, k.cols), transposed_copy(arena, images)};
+    parts = {transposed_copy(arena, right), zero_vector(arena, k.cols),
+             transposed_copy(arena, images)};
     finish_svd(parts, tolerance);
   } else {
     parts = svd(arena, transposed_copy(arena, k), tolerance);
@@ -49,7 +52,8 @@ Pairs<double> by_full_svd(Arena& arena, const Matrix<double>& k, const Matrix<do
   const Index nonzero = std::find(parts.values, parts.values + live, 0.0) - parts.values;
   if (nonzero < live) complete_rows(parts.right.top(live), nonzero);
   return {parts.values,
-          {transposed_copy(arena, parts.right.top(count)), transposed_copy(arena, parts.left.top(count))},
+          {transposed_copy(arena, parts.right.top(count)),
+           transposed_copy(arena, parts.left.top(count))},
           parts.values[live - 1] <= 1e-6 * max(parts.values[0], 1e-3)};
 }
 
@@ -71,7 +75,8 @@ Pairs<T> through_square(Arena& arena, const Matrix<T>& k, Index count, T rank, W
       take_roots(out.values, value_count, count, rank, eigenvalue_rounding(k.cols), with_vectors);
   if constexpr (!in_lanes<T>) {
     if (out.doubtful) {
-      return by_full_svd(arena, k, eigen.vectors, out.vectors[0], count, static_cast<Index>(rank), wanted);
+      return by_full_svd(arena, k, eigen.vectors, out.vectors[0], count, static_cast<Index>(rank),
+                         wanted);
     }
   }
   Pack* packs = reinterpret_cast<Pack*>(scales);

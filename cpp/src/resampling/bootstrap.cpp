@@ -88,7 +88,8 @@ Bootstrap bootstrap(const Data& data, const Options& options, const Resampling& 
   for (Index first = 0; first < plan.resamples; first += round) {
     const Index count = std::min(round, plan.resamples - first);
     const auto open = [&](Arena& arena, Index i) {
-      Problem problem = open_problem(arena, draw(arena, sample, units, plan.seed, first + i, true), false);
+      Problem problem =
+          open_problem(arena, draw(arena, sample, units, plan.seed, first + i, true), false);
       problem.bases = bases;
       return Opened{arena.filled(1, problem)};
     };

@@ -13,8 +13,9 @@ CrossValidation cross_validate(const Data& data, const Options& options, const R
   const Layout layout(data.x.cols, data.y.cols, k, data.confounds.cols);
   const Folds folds(scratch, sample, plan);
   // A named solver has no other route to turn to, so it needs sums that have lost no digits.
-  const Training training(scratch, sample, folds, [&](const Problem& whole) { return demands_of(options, whole, k); },
- options.solver == Solver::automatic);
+  const Training training(
+      scratch, sample, folds, [&](const Problem& whole) { return demands_of(options, whole, k); },
+      options.solver == Solver::automatic);
   HeldOut held_out(folds.count(), k);
   CrossValidation out;
   out.fold_regs.resize(2 * folds.count());

@@ -1,12 +1,12 @@
 // The stepwise permutation test of Winkler, Renaud, Smith and Nichols (NeuroImage, 2020).
 #include "fitting/problem.hpp"
 #include "fitting/side.hpp"
+#include "pairs/degeneracy.hpp"
 #include "resampling/shuffling.hpp"
 #include "resampling/stepwise.hpp"
 #include "resampling/tune.hpp"
 #include "resampling/units.hpp"
 #include "runtime/parallel.hpp"
-#include "pairs/degeneracy.hpp"
 
 namespace cancor {
 namespace {

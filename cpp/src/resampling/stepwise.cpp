@@ -4,8 +4,8 @@
 #include "linalg/cholesky.hpp"
 #include "linalg/svd.hpp"
 #include "linalg/symmetric_eigen.hpp"
-#include "runtime/parallel.hpp"
 #include "pairs/pairs.hpp"
+#include "runtime/parallel.hpp"
 
 namespace cancor {
 namespace {

@@ -19,7 +19,8 @@ Problem with_own_states(Arena& arena, Problem problem) {
 
 }  // namespace
 
-Training::Training(Arena& arena, const Sample& sample, const Folds& folds, Demands demands, bool may_subtract)
+Training::Training(Arena& arena, const Sample& sample, const Folds& folds, Demands demands,
+                   bool may_subtract)
     : sample_(sample), folds_(folds) {
   const bool wide = std::max(sample.sides[0].cols, sample.sides[1].cols) + 1 >= sample.rows.count;
   if (!may_subtract || wide || folds.count() < 2) return;
@@ -105,7 +106,8 @@ void Training::gather_evidence(Arena& arena, int side) {
   const Evidence evidence = whole_->evidence()[side];
   const std::array evidences{&evidence};
   const auto factors = factorise<double>(scratch, gram, {evidences, infinity, true, true});
-  if (!factors.doubtful) known.proven_nulls = gram.columns.varying() - static_cast<Index>(factors.rank);
+  if (!factors.doubtful)
+    known.proven_nulls = gram.columns.varying() - static_cast<Index>(factors.rank);
 }
 
 // The columns R are residuals on the basis Q of all rows, so Q'R = 0 and Q'Q = I, and their sums
@@ -212,7 +214,8 @@ std::optional<Problem> Training::without(Arena& arena, Index fold,
 Problem Training::open(Arena& arena, Index fold) const {
   const auto left_out = whole_ != nullptr ? folds_.left_out(arena, fold) : std::nullopt;
   if (auto problem = left_out ? without(arena, fold, *left_out) : std::nullopt) {
-    const Rows rows = whole_->sides[0].rows.at(arena, all_but(arena, *left_out, sample_.rows.count));
+    const Rows rows =
+        whole_->sides[0].rows.at(arena, all_but(arena, *left_out, sample_.rows.count));
     problem->sides = read_like(arena, *problem, rows);
     return *problem;
   }

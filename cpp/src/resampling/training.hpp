@@ -13,7 +13,8 @@ class Training {
   using Demands = FunctionRef<std::optional<std::array<Demand, 2>>(const Problem&)>;
 
   /// All folds are measured in the same bases, chosen for what will be demanded of the sides.
-  Training(Arena& arena, const Sample& sample, const Folds& folds, Demands demands, bool may_subtract = true);
+  Training(Arena& arena, const Sample& sample, const Folds& folds, Demands demands,
+           bool may_subtract = true);
 
   /// A fold's problem: already measured, unless it is wide or subtraction would lose digits.
   Problem open(Arena& arena, Index fold) const;

@@ -1,11 +1,11 @@
 // One decomposition of each side in each fold serves the whole grid.
 #include "resampling/tune.hpp"
 
+#include "pairs/conclude.hpp"
+#include "pairs/pairs.hpp"
 #include "resampling/held_out.hpp"
 #include "resampling/training.hpp"
 #include "runtime/parallel.hpp"
-#include "pairs/conclude.hpp"
-#include "pairs/pairs.hpp"
 #include "whitening/row_space.hpp"
 
 namespace cancor {
@@ -33,7 +33,8 @@ std::vector<double> spanning_grid(const Axes& axes) {
   return grid;
 }
 
-Decomposition decompose_sample(Arena& arena, Problem& problem, const Options& options, const Grid& grid) {
+Decomposition decompose_sample(Arena& arena, Problem& problem, const Options& options,
+                               const Grid& grid) {
   const auto penalised = [&](int s) { return grid[s].empty() || std::ranges::max(grid[s]) > 0; };
   const Decomposition parts =
       decompose(arena, problem, {options.x.scale, options.y.scale}, {penalised(0), penalised(1)});
@@ -184,8 +185,8 @@ Tuning tune_sample(const Sample& sample, const Options& options, const Resamplin
                                      work_of(sample.rows.count));
   const Folds folds(scratch, sample, plan);
   const Training training(scratch, sample, folds, [](const Problem& /*whole*/) {
- return std::optional(std::array{tuning_demand, tuning_demand});
- });
+    return std::optional(std::array{tuning_demand, tuning_demand});
+  });
   if (grid[0].empty() || grid[1].empty()) {
     const Scratch whole;
     Problem problem = training.open_all(whole);

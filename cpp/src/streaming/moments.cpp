@@ -2,8 +2,8 @@
 
 #include "cancor/error.hpp"
 #include "runtime/parallel.hpp"
-#include "summary/columns.hpp"
 #include "streaming/summary.hpp"
+#include "summary/columns.hpp"
 
 namespace cancor {
 

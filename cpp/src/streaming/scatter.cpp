@@ -11,7 +11,8 @@ const Basis* in_frame(Arena& arena, const Basis* basis, const Frame& frame, int 
 }
 
 double tolerance_of(double additions, const Scatter& latest) {
-  return default_tolerance / latest.cancellation / max(error_growth(additions, latest.growth), latest.growth);
+  return default_tolerance / latest.cancellation /
+         max(error_growth(additions, latest.growth), latest.growth);
 }
 
 /// The error that one side's products would leave in a correlation. Destroys them.
@@ -53,23 +54,13 @@ const Basis* better_basis(Arena& arena, const Scatter& scatter, const Frame& fra
   column_dots(terms, terms, errors);
   errors = squares_of_columns(arena, *basis, errors);
   for (Index j = 0; j < size; ++j) {
-    if (!(product_rounding * sqrt(errors[j]) <= default_tolerance * sqrt(squares[j]))) return nullptr;
+    if (!(product_rounding * sqrt(errors[j]) <= default_tolerance * sqrt(squares[j])))
+      return nullptr;
   }
   return rescaled(arena, *basis, units);
 }
 
 }  // namespace
-
-double* squares_of_columns(Arena& arena, const Basis& basis, const double* squares) {
-  const Matrix<double>& terms = basis.to_columns;
-  const auto out = zeros(arena, 1, terms.cols);
-  for (Index i = 0; i < terms.rows; ++i) {
-    for (Index j = i / lanes; j < terms.packs(); ++j) {
-      out.pack_row(0)[j] += terms.pack_row(i)[j] * (terms.pack_row(i)[j] * squares[i]);
-    }
-  }
-  return out.data;
-}
 
 void change_basis(const Matrix<double>& rows, const Bases& bases, Matrix<double> Basis::* map,
                   const Frame& frame) {

@@ -49,9 +49,6 @@ bool try_adding(Scatter& total, const Scatter& added, const Frame& frame);
 std::optional<Scatter> conditioned(Arena& arena, Scatter scatter, const Frame& frame,
                                    FunctionRef<Scatter(const Bases&)> sum_again);
 
-/// For U = Z from_columns, with nearly orthogonal columns: the squares of Z's from those of U's.
-double* squares_of_columns(Arena& arena, const Basis& basis, const double* squares);
-
 /// What a column of U can be too short to matter at, relative to the square of its column of Z.
 inline constexpr double negligible_square = 1e-20;
 

@@ -18,7 +18,10 @@ bool is_consistent(const Moments::Snapshot& snapshot) {
   };
   const bool any_weight = snapshot.masses[0] + snapshot.masses[1] > 0;
   return holds(snapshot.exponents, size, -infinity, 1022) && holds(snapshot.epsilons, size, 0, 1) &&
-         holds(snapshot.digits, snapshot.digits.empty() ? 0 : work_of(Digits::count, size), -Digits::many, std::numeric_limits<double>::max()) && is_basis(snapshot.x_basis, snapshot.p) && is_basis(snapshot.y_basis, snapshot.q) && holds(snapshot.masses, 2, 0) && holds(snapshot.means, 4 * size) &&
+         holds(snapshot.digits, snapshot.digits.empty() ? 0 : work_of(Digits::count, size),
+               -Digits::many, std::numeric_limits<double>::max()) &&
+         is_basis(snapshot.x_basis, snapshot.p) && is_basis(snapshot.y_basis, snapshot.q) &&
+         holds(snapshot.masses, 2, 0) && holds(snapshot.means, 4 * size) &&
          holds(snapshot.scatter, snapshot.masses[0] > 0 ? size * size : 0) &&
          holds(snapshot.factor, snapshot.masses[1] > 0 ? size * size : 0) && snapshot.rows >= 0 &&
          snapshot.rows_dropped >= 0 && snapshot.rows + snapshot.rows_dropped < 0x1p62 &&
@@ -94,7 +97,8 @@ Moments::Snapshot Moments::Summary::snapshot() const {
     copy_exactly(scatter_.bases[s]->to_columns, half_of(values, 1, cols[s]));
   }
   for (Index i = 0; i < Digits::count; ++i) {
-    for_each_column([&](Index /*unused*/, Index place) { out.digits.push_back(digits_(i, place)); });
+    for_each_column(
+        [&](Index /*unused*/, Index place) { out.digits.push_back(digits_(i, place)); });
   }
   for_each_column([&](Index /*unused*/, Index place) {
     out.exponents.push_back(exponents_[place]);

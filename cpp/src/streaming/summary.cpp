@@ -95,7 +95,9 @@ void Moments::Summary::keep_factor(const Portion& factor, double new_rows) {
   if (!doubles) return replace(factor, nullptr);
   const Scratch scratch;
   const Portion all = extended(scratch, factor, as_rows(scratch, scatter_, frame()));
-  const auto in_bases = [&](const Bases& bases) { return scatter_of(scratch, all, bases, frame()); };
+  const auto in_bases = [&](const Bases& bases) {
+    return scatter_of(scratch, all, bases, frame());
+  };
   const auto scatter = conditioned(scratch, in_bases({}), frame(), in_bases);
   replace(scatter ? Portion{} : factor, scatter ? &*scatter : nullptr);
 }
@@ -133,7 +135,9 @@ void Moments::Summary::add(const Sample& sample, bool drop_missing) {
 
   const Scatter scatter = chunk.scatter(scratch, frame());
   if (!try_adding(scatter_, scatter, frame())) {
-    const auto in_bases = [&](const Bases& other) { return chunk.scatter_in(scratch, other, frame()); };
+    const auto in_bases = [&](const Bases& other) {
+      return chunk.scatter_in(scratch, other, frame());
+    };
     // A new scatter matrix costs as much as a QR of about that many rows.
     const bool worth_it = rows.count > (rows_ == 0 ? 1 : 2) * std::max(cols[0], cols[1]);
     const auto fresh = worth_it ? conditioned(scratch, scatter, frame(), in_bases) : std::nullopt;
@@ -149,7 +153,8 @@ void Moments::Summary::add(const Sample& sample, bool drop_missing) {
   copy(digits, digits_);
   for (const int s : {0, 1}) {
     double* epsilons = epsilons_ + start(s);
-    for (Index j = 0; j < cols[s]; ++j) epsilons[j] = max(epsilons[j], epsilon_of(sample.sides[s], j));
+    for (Index j = 0; j < cols[s]; ++j)
+      epsilons[j] = max(epsilons[j], epsilon_of(sample.sides[s], j));
   }
 }
 
@@ -164,7 +169,8 @@ void Moments::Summary::add(const Summary& other) {
   Scatter scatter = other.scatter_;
   scatter.portion = rescaled(scratch, scatter.portion, factors, true);
   // Everything that can fail comes before the first change.
-  const Portion factor = extended(scratch, factor_, rescaled(scratch, other.factor_, factors, false));
+  const Portion factor =
+      extended(scratch, factor_, rescaled(scratch, other.factor_, factors, false));
   if (factor.mass > 0) reserve(factor_);
   if (scatter.portion.mass == 0 || try_adding(scatter_, scatter, frame())) {
     replace(factor, nullptr);
@@ -178,7 +184,8 @@ void Moments::Summary::add(const Summary& other) {
   whole_weights_ &= other.whole_weights_;
   for (Index j = 0; j < width(); ++j) {
     epsilons_[j] = max(epsilons_[j], other.epsilons_[j]);
-    for (Index i = 0; i < Digits::count; ++i) digits_(i, j) = max(digits_(i, j), other.digits_(i, j));
+    for (Index i = 0; i < Digits::count; ++i)
+      digits_(i, j) = max(digits_(i, j), other.digits_(i, j));
   }
 }
 
@@ -188,7 +195,8 @@ void Moments::Summary::solve(const Options& options, const Layout& layout, doubl
   facts.reg = {options.x.value, options.y.value};
   const auto state = zeros(scratch, State::count, width());
   std::copy_n(factors_, round_up(width(), lanes), state.row(State::scale));
-  for (Index j = 0; j < width(); ++j) state(State::rounding, j) = rounding_of(digits_, j, epsilons_[j]);
+  for (Index j = 0; j < width(); ++j)
+    state(State::rounding, j) = rounding_of(digits_, j, epsilons_[j]);
   const std::array states{frame().part(state, 0), frame().part(state, 1)};
   const std::array evidence{Evidence{.digits = frame().part(digits_, 0)},
                             Evidence{.digits = frame().part(digits_, 1)}};

@@ -1,5 +1,6 @@
 // What `Moments` holds. A scatter matrix is fast but squares the condition number, so it takes
-// only rows that leave it well-conditioned, in a basis of its choosing. The rest go into a triangular factor, by QR.
+// only rows that leave it well-conditioned, in a basis of its choosing. The rest go into a
+// triangular factor, by QR.
 #pragma once
 
 #include "cancor/moments.hpp"

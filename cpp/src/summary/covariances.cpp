@@ -47,6 +47,21 @@ Matrix<double> state_of_columns(Arena& arena, const Matrix<double>& summed,
   return state;
 }
 
+/// Whether the columns can be had back from a basis that came from other rows. One that is constant
+/// here, or nearly, would be the difference of terms that are not, or a term of other columns.
+bool suits(const Basis& basis, const SideGram<double>& gram) {
+  const Scratch scratch;
+  const double* terms = squares_of_columns(scratch, basis, gram.summed.row(State::square));
+  for (Index j = 0; j < gram.columns.size(); ++j) {
+    const double gain = gram.columns.gain[j];
+    const double* row = basis.from_columns.row(j);
+    const bool linked =
+        terms[j] > gram.summed(State::square, j) || dot(row, row, gram.columns.size()) > 1;
+    if (gain > 0 ? terms[j] * gain * gain > 1e3 : terms[j] > 0 && linked) return false;
+  }
+  return true;
+}
+
 }  // namespace
 
 Covariances<double> measure(Arena& arena, Reader& x, Reader* y, const Facts<double>& facts,
@@ -56,7 +71,8 @@ Covariances<double> measure(Arena& arena, Reader& x, Reader* y, const Facts<doub
   const Index start = stream.second_run_start();
   for (;;) {
     const Gram sums = both.summed(arena, bases);
-    Covariances<double> out{.states = {}, .within = {}, .between = {}, .facts = facts, .bases = bases};
+    Covariances<double> out{
+        .states = {}, .within = {}, .between = {}, .facts = facts, .bases = bases};
     double variance = sums.error.even;
     out.between = sums.products.block(y == nullptr ? 0 : start, 0, stream.runs[1], stream.runs[0]);
     bool sound = true;
@@ -131,13 +147,9 @@ SideGram<T> correlate_side(Arena& arena, const Covariances<T>& sums, int side) {
   SideGram<T> gram{describe(arena, state, sums.facts), products, sums.states[side], nullptr,
                    sums.facts};
   if constexpr (!in_lanes<T>) {
-    if (basis != nullptr) gram.basis = rescaled(arena, *basis, gram.columns.gain);
-    // A column that only wavers counts as constant, so no other may have been freed of it.
-    for (Index j = 0; basis != nullptr && j < state.cols; ++j) {
-      const double* row = basis->from_columns.row(j);
-      if (gram.columns.gain[j] == 0 && state(State::square, j) > 0 && dot(row, row, state.cols) > 1) {
-        gram.facts.error_growth = infinity;
-      }
+    if (basis != nullptr) {
+      gram.basis = rescaled(arena, *basis, gram.columns.gain);
+      if (!suits(*basis, gram)) gram.facts.error_growth = infinity;
     }
   }
   standardise(products, gram, gram);

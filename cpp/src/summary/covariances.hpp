@@ -48,10 +48,10 @@ void combine(Covariances<double>& out, const Covariances<double>& a, double sign
 template <class T>
 struct SideGram {
   Columns<T> columns;
-  Matrix<T> products;     ///< Whole.
-  Matrix<T> summed;       ///< The state of the columns that were summed.
-  const Basis* basis;     ///< For the columns of Z, or null.
-  Facts<T> facts;
+  Matrix<T> products;  ///< Whole.
+  Matrix<T> summed;    ///< The state of the columns that were summed.
+  const Basis* basis;  ///< For the columns of Z, or null.
+  Facts<T> facts;      ///< The error growth is infinite if the basis does not suit these rows.
 
   /// The sum of squares that went into a diagonal entry, which sets the size of rounding errors.
   T summed_square(Index j) const {

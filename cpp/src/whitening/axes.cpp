@@ -33,7 +33,8 @@ bool has_decimal_sum(const Axes& axes) {
   const Scratch scratch;
   const Evidence evidence{axes.reader};
   const auto is_noise = [&](bool penalised) {
-    return plain_sum(scratch, axes.to_loadings, axes.columns, std::array{&evidence}, penalised).is_noise;
+    return plain_sum(scratch, axes.to_loadings, axes.columns, std::array{&evidence}, penalised)
+        .is_noise;
   };
   return is_noise(false) && !is_noise(true);
 }

@@ -13,7 +13,7 @@ struct Axes {
   Matrix<double> to_loadings;  ///< U' Z
   Matrix<double> map;          ///< U is the summed columns times map'; for a wide side, map'.
   bool scaled = true;
-  double noise_share = 0;          ///< These three are as in `Side`.
+  double noise_share = 0;  ///< These three are as in `Side`.
   const Reader* reader = nullptr;
   bool wide = false;
 

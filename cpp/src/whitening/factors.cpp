@@ -126,7 +126,8 @@ class Elimination {
     if (!purpose_.rank_only && (has_nulls_ || any(!out.error.holds()))) {
       out.error = bound_error(gram_, out.map, out.to_weights, out.to_loadings, purpose_.tolerance);
       if (has_nulls_ && gram_.basis == nullptr) {
-        out.error.magnify(max(min(error_.typical / out.error.typical, most_copies(gram_.products)), 1.0));
+        out.error.magnify(
+            max(min(error_.typical / out.error.typical, most_copies(gram_.products)), 1.0));
       }
     }
     out.doubtful = out.doubtful || !is_clear_of_noise(out.to_weights, thresholds_, out.noise_share);
@@ -170,7 +171,8 @@ class Elimination {
     const auto nulls = zeros<T>(arena_, count, size_);
     const Scratch scratch(arena_);
     const auto products = zeros<T>(scratch, count, size_);
-    if (first > 0) add_row(nulls, 0, indicator(sum_.is_noise), for_summed(scratch, gram_, sum_.direction), 0);
+    if (first > 0)
+      add_row(nulls, 0, indicator(sum_.is_noise), for_summed(scratch, gram_, sum_.direction), 0);
     for (Index j = 0, next = first; j < size_; ++j) {
       if (!any(has_row(j))) continue;
       nulls(next, j) = indicator(has_row(j));
@@ -208,7 +210,8 @@ class Elimination {
     const auto all = matrix_in_lane(scratch, nulls, which);
     Index count = 0;
     for (Index i = 0; i < all.rows; ++i) {
-      if (dot(all.row(i), all.row(i), size_) > 0) copy(all.middle_rows(i, 1), all.middle_rows(count++, 1));
+      if (dot(all.row(i), all.row(i), size_) > 0)
+        copy(all.middle_rows(i, 1), all.middle_rows(count++, 1));
     }
     if (count == 0) return Verdict::zero;
     if (count == 1 && lane(sum_.is_noise, which)) return Verdict::noise;
@@ -234,7 +237,8 @@ class Elimination {
     const auto weighted = copied(scratch, nulls);
     scale_columns(weighted, thresholds_);
     T added = 0.0;
-    for (Index i = 0; i < nulls.rows; ++i) added += squares(0, i) * dot(weighted.row(i), nulls.row(i), size_);
+    for (Index i = 0; i < nulls.rows; ++i)
+      added += squares(0, i) * dot(weighted.row(i), nulls.row(i), size_);
     return added > 0.01;
   }
 
@@ -260,18 +264,22 @@ class Elimination {
     const auto weights = for_columns(scratch, gram_, out.map, Part::lower);
     const auto along = product(scratch, weights, transposed_copy(scratch, out.nulls));
     multiply(out.map, along, summed, {Update::subtract});
-    out.doubtful = out.doubtful || (is(Verdict::noise) && !sum_.is_noise && is_swamped(along, out.nulls));
+    out.doubtful =
+        out.doubtful || (is(Verdict::noise) && !sum_.is_noise && is_swamped(along, out.nulls));
     // That changes the scores by the nulls' length, and a poor choice of pivots leaves its error.
-    const auto redone = rank_ < varying_ && !out.doubtful &&
-                        (reordered_ || is(Verdict::noise) || error_.any_pair > default_tolerance / 16);
+    const auto redone =
+        rank_ < varying_ && !out.doubtful &&
+        (reordered_ || is(Verdict::noise) || error_.any_pair > default_tolerance / 16);
     if (!any(redone)) return;
     const auto images = product(scratch, out.map, gram_.products);
     const auto [upper, inverse] = cholesky(
-        scratch, product(scratch, images, transposed_copy(scratch, out.map), {.result = Part::upper}),
+        scratch,
+        product(scratch, images, transposed_copy(scratch, out.map), {.result = Part::upper}),
         T(0.25));
     out.doubtful = out.doubtful || (redone && pivot_count(upper) < rank_);
     assign_where<T>(redone, out.map, product(scratch, inverse, out.map, {.left = Part::lower}));
-    assign_where<T>(redone, out.to_loadings, product(scratch, inverse, images, {.left = Part::lower}));
+    assign_where<T>(redone, out.to_loadings,
+                    product(scratch, inverse, images, {.left = Part::lower}));
   }
 
   Arena& arena_;
@@ -301,7 +309,8 @@ Factors<double> by_svd(Arena& arena, const Matrix<double>& factor, const Matrix<
   };
   Svd parts = decompose_rest();
   // Columns of very unequal noise leave a little of the other directions in the null ones.
-  const auto leaks = product(arena, parts.left.top(rank), product(arena, factor, transposed_copy(arena, nulls)));
+  const auto leaks =
+      product(arena, parts.left.top(rank), product(arena, factor, transposed_copy(arena, nulls)));
   for (Index i = 0; i < rank; ++i) scale_row(leaks, i, 1 / parts.values[i]);
   const double leaked = sqrt(sum_of_squares(leaks));
   if (!sum.is_noise && leaked > default_tolerance && (leaked < 1e-3 || leaked > 0.1)) {
@@ -338,31 +347,39 @@ Factors<double> by_svd(Arena& arena, const SideGram<double>& gram, const Purpose
   const auto factor = chosen == nullptr ? coordinates(arena, gram, upper, Part::upper)
                                         : product(arena, inverse, gram.products);
   const auto sum = plain_sum_of(arena, gram, purpose);
-  Factors<double> out{factor, for_columns(arena, gram, inverse, Part::lower), inverse, {},
-                      pivot_count(upper), true};
+  Factors<double> out{
+      factor, for_columns(arena, gram, inverse, Part::lower), inverse, {}, pivot_count(upper),
+      true};
   // Pivots that seemed to be null may all have proved real.
   if (out.rank < work_of(gram.columns.varying()) || sum.is_noise ||
-      !is_clear_of_noise(out.to_weights, squared_thresholds(arena, gram.columns), out.noise_share)) {
+      !is_clear_of_noise(out.to_weights, squared_thresholds(arena, gram.columns),
+                         out.noise_share)) {
     out = by_svd(arena, factor, inverse, gram.columns, sum);
   }
   out.error = bound_error(gram, out.map, out.to_weights, out.to_loadings, purpose.tolerance);
   return out;
 }
 
-/// The columns of given covariances that pivoting keeps.
-const bool* pivots_of_given(Arena& arena, const SideGram<double>& gram) {
-  const double* thresholds = squared_thresholds(arena, gram.columns);
-  return independent_columns(arena, gram.products, 2 * mean_of(thresholds, gram.columns.size()));
+/// The pivot under which a column of given covariances is dependent.
+double smallest_given_pivot(const SideGram<double>& gram) {
+  const Scratch scratch;
+  return 2 * mean_of(squared_thresholds(scratch, gram.columns), gram.columns.size());
 }
 
 /// What one problem tries when the columns, taken in their own order, leave the rank in doubt.
 Factors<double> factorise_further(Arena& arena, const SideGram<double>& gram,
-                                  const Purpose<double>& purpose, const Elimination<double>& first) {
+                                  const Purpose<double>& purpose,
+                                  const Elimination<double>& first) {
   const Evidence& evidence = *purpose.evidences[0];
   if (evidence.sums_are_all) {
-    const bool* chosen = pivots_of_given(arena, gram);
-    const auto out = Elimination(arena, gram, purpose, chosen).factors();
-    return out.doubtful ? by_svd(arena, gram, purpose, chosen) : out;
+    // Where the spectrum runs down into the rounding of float64, nothing near that can be resolved,
+    // so it is cheaper to drop a few more directions than to find just which are noise.
+    for (double smallest = smallest_given_pivot(gram);; smallest *= 16) {
+      const bool* chosen = independent_columns(arena, gram.products, smallest);
+      const auto out = Elimination(arena, gram, purpose, chosen).factors();
+      if (!out.doubtful) return out;
+      if (smallest > 1e-11) return by_svd(arena, gram, purpose, chosen);
+    }
   }
   if (first.has_nulls() && gram.basis == nullptr) {
     const bool* chosen = independent_columns(arena, gram.products, first.smallest_pivot());
@@ -381,7 +398,7 @@ Factors<T> factorise(Arena& arena, const SideGram<T>& gram, const Purpose<T>& pu
   } else {
     const Evidence& evidence = *purpose.evidences[0];
     if (evidence.sums_are_all && purpose.rank_only && gram.columns.size() > 64) {
-      const bool* chosen = pivots_of_given(arena, gram);
+      const bool* chosen = independent_columns(arena, gram.products, smallest_given_pivot(gram));
       return {{}, {}, {}, {}, work_of(std::count(chosen, chosen + gram.columns.size(), true))};
     }
     if (gram.basis != nullptr) verify_noise(gram.columns, gram.facts, evidence);
@@ -414,7 +431,8 @@ Factors<double> factorise_triangle(Arena& arena, const Matrix<double>& upper,
   const Index size = columns.size();
   const auto sum = plain_sum(arena, upper, columns, purpose.evidences, purpose.penalised);
   bool regular = !sum.is_noise;
-  for (Index j = 0; j < size; ++j) {  // In a stream, a column can prove constant after it took a row.
+  for (Index j = 0; j < size;
+       ++j) {  // In a stream, a column can prove constant after it took a row.
     regular &= columns.gain[j] > 0 ? abs(upper(j, j)) > arithmetic_noise
                                    : dot(upper.row(j), upper.row(j), size) == 0;
   }
@@ -422,7 +440,8 @@ Factors<double> factorise_triangle(Arena& arena, const Matrix<double>& upper,
   if (regular) {
     out.to_weights = transposed_copy(arena, triangular_inverse(arena, upper));
     for (Index j = 0; j < size; ++j) out.map(j, j) = indicator(columns.gain[j] > 0);
-    regular = is_clear_of_noise(out.to_weights, squared_thresholds(arena, columns), out.noise_share);
+    regular =
+        is_clear_of_noise(out.to_weights, squared_thresholds(arena, columns), out.noise_share);
   }
   if (!regular) out = by_svd(arena, upper, {}, columns, sum);
   // A QR errs by eps kappa, which the bound always allows.

@@ -28,7 +28,8 @@ const Basis* preconditioner(Arena& arena, const SideGram<double>& gram) {
   for (Index j = 0; j < size; ++j) {
     lengths[j] = gram.columns.gain[j] > 0 ? 1 / gram.columns.gain[j] : 0;
   }
-  return rescaled(arena, *decorrelating(arena, gram.products, product_errors(arena, plain), gram.basis),
+  return rescaled(arena,
+                  *decorrelating(arena, gram.products, product_errors(arena, plain), gram.basis),
                   lengths);
 }
 
@@ -38,7 +39,8 @@ const Basis* basis_if_needed(Arena& arena, const SideGram<double>& gram, const D
     const Evidence hopeful{.proven_nulls = gram.columns.size()};
     const std::array evidences{&hopeful};
     const auto [side, map, doubtful] =
-        whiten<double>(scratch, gram, gram.basis == nullptr ? demand.reg : 0, demand.scaled, evidences, demand.tolerance);
+        whiten<double>(scratch, gram, gram.basis == nullptr ? demand.reg : 0, demand.scaled,
+                       evidences, demand.tolerance);
     if (!doubtful && (demand.for_any_pair ? side.error.holds() : side.error.promises(map.cols))) {
       return nullptr;
     }
@@ -46,11 +48,13 @@ const Basis* basis_if_needed(Arena& arena, const SideGram<double>& gram, const D
   return preconditioner(arena, gram);
 }
 
-const Basis* foresee_basis(Arena& arena, const Reader& reader, Index all_cols, const Demand& demand) {
+const Basis* foresee_basis(Arena& arena, const Reader& reader, Index all_cols,
+                           const Demand& demand) {
   const Index n = reader.rows.count;
   const Index cols = reader.table.cols;
   const Index count = 2 * cols + 32;
-  if (cols < 2 || n < 24 * count || work_of(n, all_cols + lanes, all_cols + 20) < 1e7) return nullptr;
+  if (cols < 2 || n < 24 * count || work_of(n, all_cols + lanes, all_cols + 20) < 1e7)
+    return nullptr;
   auto sums = measure_part(arena, reader, count);
   if (!sums) return nullptr;
   // By so much the inverse of a sample's products overstates that of all rows.
@@ -62,12 +66,14 @@ const Basis* foresee_basis(Arena& arena, const Reader& reader, Index all_cols, c
 bool part_shows_full_rank(const Reader& reader, const Columns<double>& columns) {
   const Scratch scratch;
   const Index cols = columns.size();
-  const auto sums = measure_part(scratch, reader, std::min(reader.rows.count, cols + cols / 32 + 32));
+  const auto sums =
+      measure_part(scratch, reader, std::min(reader.rows.count, cols + cols / 32 + 32));
   if (!sums) return false;
   const auto gram = correlate_side<double>(scratch, *sums, 0);
   for (Index j = 0; j < cols; ++j) {
     if ((columns.gain[j] > 0) != (gram.columns.gain[j] > 0)) return false;
-    if (columns.gain[j] > 0) gram.columns.noise[j] = columns.noise[j] * gram.columns.gain[j] / columns.gain[j];
+    if (columns.gain[j] > 0)
+      gram.columns.noise[j] = columns.noise[j] * gram.columns.gain[j] / columns.gain[j];
   }
   return has_full_rank(gram);
 }
@@ -78,8 +84,8 @@ std::optional<Matrix<double>> preconditioned_factor(Arena& arena, const RowStrea
   double* shifts = zero_vector(arena, size);
   for (Index j = 0; j < size; ++j) shifts[j] = product_error(size) * products(j, j);
   const Basis* basis = decorrelating(arena, products, shifts, nullptr);
-  const auto second =
-      gram(arena, InBasis(stream, {basis, nullptr}).stream(), nullptr).products.block(0, 0, size, size);
+  const auto second = gram(arena, InBasis(stream, {basis, nullptr}).stream(), nullptr)
+                          .products.block(0, 0, size, size);
   mirror_lower(second);
   double largest = 0;
   for (Index j = 0; j < size; ++j) largest = max(largest, products(j, j));
@@ -94,7 +100,8 @@ std::optional<Matrix<double>> preconditioned_factor(Arena& arena, const RowStrea
   if (!has_all_pivots(upper)) return std::nullopt;
   scale_columns(inverse, lengths);
   for (Index j = 0; j < size; ++j) {
-    if (upper(j, j) * upper(j, j) < largest * arithmetic_noise * arithmetic_noise) scale_row(inverse, j, 0.0);
+    if (upper(j, j) * upper(j, j) < largest * arithmetic_noise * arithmetic_noise)
+      scale_row(inverse, j, 0.0);
   }
   if (!bound_error(1, inverse, default_tolerance).holds()) return std::nullopt;
   return product(arena, upper, basis->to_columns, {.left = Part::upper, .right = Part::upper});

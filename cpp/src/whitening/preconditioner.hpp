@@ -25,7 +25,8 @@ const Basis* basis_if_needed(Arena& arena, const SideGram<double>& gram, const D
 
 /// The same from a few scattered rows, which spares a long table its first pass. Null for a table
 /// too short to repay the look.
-const Basis* foresee_basis(Arena& arena, const Reader& reader, Index all_cols, const Demand& demand);
+const Basis* foresee_basis(Arena& arena, const Reader& reader, Index all_cols,
+                           const Demand& demand);
 
 /// Whether a few more rows than there are columns already leave those that vary independent.
 bool part_shows_full_rank(const Reader& reader, const Columns<double>& columns);

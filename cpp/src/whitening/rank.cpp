@@ -41,7 +41,8 @@ double decimal_noise(const Columns<T>& columns, Index which, double length,
     const double std = lane(columns.std[j], which);
     if (std == 0) continue;
     const auto at = [&](State::Row row) { return lane(columns.state(row, j), which); };
-    const double mean = (at(State::shift) + at(State::offset) + at(State::drift)) / at(State::scale);
+    const double mean =
+        (at(State::shift) + at(State::offset) + at(State::drift)) / at(State::scale);
     square += std::pow(decimal_step(digits, j, std::hypot(mean, std)) / length, 2) / 12;
   }
   return sqrt(square);
@@ -187,7 +188,8 @@ PlainSum<T> plain_sum(Arena& arena, const Columns<T>& columns, Evidences evidenc
   return sum;
 }
 
-PlainSum<double> plain_sum(Arena& arena, const Matrix<double>& factor, const Columns<double>& columns, Evidences evidences, bool penalised) {
+PlainSum<double> plain_sum(Arena& arena, const Matrix<double>& factor,
+                           const Columns<double>& columns, Evidences evidences, bool penalised) {
   return plain_sum<double>(arena, columns, evidences, penalised, [&](const Matrix<double>& row) {
     const Scratch scratch;
     return sum_of_squares(product(scratch, factor, transposed_copy(scratch, row)));
@@ -256,7 +258,8 @@ Matrix<double> noise_directions(Arena& arena, const Matrix<double>& factor,
   if (sum.is_noise) project_out(relative, sum.direction);
   scale_columns(relative, inverses);
   const Svd parts = svd(scratch, transposed_copy(scratch, relative));
-  const Index rank = std::count_if(parts.values, parts.values + size, [](double s) { return s > 1; });
+  const Index rank =
+      std::count_if(parts.values, parts.values + size, [](double s) { return s > 1; });
   const auto found = parts.left.middle_rows(rank, size - rank);
   scale_columns(found, inverses);
   copy(svd(scratch, found).right, nulls);

@@ -52,7 +52,8 @@ PlainSum<T> plain_sum(Arena& arena, const Columns<T>& columns, Evidences evidenc
                       MaskOf<T> penalised, FunctionRef<T(const Matrix<T>&)> squared_length);
 
 /// The same, given any F with F'F = Z'Z.
-PlainSum<double> plain_sum(Arena& arena, const Matrix<double>& factor, const Columns<double>& columns, Evidences evidences, bool penalised);
+PlainSum<double> plain_sum(Arena& arena, const Matrix<double>& factor,
+                           const Columns<double>& columns, Evidences evidences, bool penalised);
 
 /// Whether no direction among the weights of unit scores, the rows of `to_weights`, is noise.
 /// Sets `share` to a bound on the part of a score's variance that is.

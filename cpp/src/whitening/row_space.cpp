@@ -11,7 +11,8 @@ namespace {
 
 /// Loads Z diag(ratio).
 Reader in_metric(Arena& arena, const Reader& reader, const Columns<double>& columns, bool scaled) {
-  return reader.standardised(columns.state, scaled ? columns.gain : gains_in_metric(arena, columns, scaled));
+  return reader.standardised(columns.state,
+                             scaled ? columns.gain : gains_in_metric(arena, columns, scaled));
 }
 
 /// Loads the transpose of a reader's matrix.
@@ -183,7 +184,8 @@ Axes axes_of_rows(Arena& arena, const Matrix<double>& products, const Reader& re
     const Reader rows = in_metric(arena, reader, columns, scaled);
     const Transposed transposed{rows};
     const auto quick = preconditioned_factor(arena, transposed.stream(), products);
-    const auto factor = quick ? *quick : triangular_factor(arena, transposed.stream()).block(0, 0, n, n);
+    const auto factor =
+        quick ? *quick : triangular_factor(arena, transposed.stream()).block(0, 0, n, n);
     const Svd parts = svd(arena, transposed_copy(arena, factor));
     values = parts.values;
     basis = parts.left;

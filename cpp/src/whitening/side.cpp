@@ -25,7 +25,8 @@ template <class T>
 Whitened<T> whiten(Arena& arena, const SideGram<T>& gram, T reg, bool scaled, Evidences evidences,
                    double tolerance) {
   const Columns<T>& columns = gram.columns;
-  if (!any(reg > 0.0)) return unpenalised(factorise<T>(arena, gram, {evidences, tolerance}), columns);
+  if (!any(reg > 0.0))
+    return unpenalised(factorise<T>(arena, gram, {evidences, tolerance}), columns);
 
   const Index size = columns.size();
   const auto penalty = penalty_of(reg, scaled, columns.std, size);

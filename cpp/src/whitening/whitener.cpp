@@ -21,7 +21,9 @@ Whitener::Whitener(Arena& arena, const Matrix<double>& factor, const BothColumns
       facts_(facts),
       side_count_(columns[1].size() > 0 ? 2 : 1),
       evidence_(evidence) {
-  for (int s = 0; s < side_count_; ++s) { grams_[s] = arena.filled(1, SideGram<double>{columns[s], {}, {}, nullptr, facts}); }
+  for (int s = 0; s < side_count_; ++s) {
+    grams_[s] = arena.filled(1, SideGram<double>{columns[s], {}, {}, nullptr, facts});
+  }
   start(factor);
 }
 
@@ -51,14 +53,14 @@ void Whitener::start(Matrix<double> factor) {
     if (factor.rows == 0) readers[s] = standardised(*evidence_[s].reader, gram.columns);
   }
   if (factor.rows == 0) {
-    factor = triangular_factor(arena_,
-                               SideBySide(readers[0], side_count_ == 2 ? &readers[1] : nullptr).stream());
+    factor = triangular_factor(
+        arena_, SideBySide(readers[0], side_count_ == 2 ? &readers[1] : nullptr).stream());
   }
   on_last_rung_ = true;
   form_ = goal_.by_axes ? Form::axes : Form::triangles;
   const Index p = grams_[0]->columns.size();
-  sides_[0].factors =
-      arena_.filled(1, factorise_triangle(arena_, factor.block(0, 0, p, p), grams_[0]->columns, purpose(0)));
+  sides_[0].factors = arena_.filled(
+      1, factorise_triangle(arena_, factor.block(0, 0, p, p), grams_[0]->columns, purpose(0)));
   if (side_count_ == 1) return;
 
   // X counts as summed in the QR's basis, and Y as it is: `shared` is their product.
@@ -75,7 +77,11 @@ void Whitener::start(Matrix<double> factor) {
 
 bool Whitener::climb() {
   if (on_last_rung_ || !has_rows()) return false;
-  if (passes_left_-- == 0 || !(sides_[0].wants_basis || sides_[1].wants_basis)) {
+  const auto unsuited = [&](int s) {
+    return s < side_count_ && grams_[s]->facts.error_growth == infinity;
+  };
+  const bool retreats = unsuited(0) || unsuited(1);
+  if (!retreats && (passes_left_-- == 0 || !(sides_[0].wants_basis || sides_[1].wants_basis))) {
     start(Matrix<double>{});
     return true;
   }
@@ -85,10 +91,12 @@ bool Whitener::climb() {
     readers[s] = *evidence_[s].reader;
     readers[s].state = copied(arena_, readers[s].state);
     readers[s].settled = true;
-    if (sides_[s].wants_basis) bases_[s] = preconditioner(arena_, *grams_[s]);
+    if (unsuited(s)) bases_[s] = nullptr;
+    if (!retreats && sides_[s].wants_basis) bases_[s] = preconditioner(arena_, *grams_[s]);
   }
-  const auto sums = measure(arena_, readers[0], side_count_ == 2 ? &readers[1] : nullptr, facts_, bases_);
-  if (readers[0].in_range() && (side_count_ == 1 || readers[1].in_range())) {
+  const auto sums =
+      measure(arena_, readers[0], side_count_ == 2 ? &readers[1] : nullptr, facts_, bases_);
+  if (retreats || (readers[0].in_range() && (side_count_ == 1 || readers[1].in_range()))) {
     start(sums);
   } else {
     start(Matrix<double>{});
@@ -110,7 +118,7 @@ const Axes* Whitener::axes(int side) {
     const Factors<double>* found = factors(side);
     if (found == nullptr) return nullptr;
     Axes made = axes_of(arena_, *found, grams_[side]->columns, goal_.scaled[side],
-                       min(goal_.tolerance, tuning_tolerance) / 4);
+                        min(goal_.tolerance, tuning_tolerance) / 4);
     made.reader = evidence_[side].reader;
     own.axes = arena_.filled(1, made);
   }
@@ -120,8 +128,10 @@ const Axes* Whitener::axes(int side) {
 const Whitened<double>& Whitener::on_first_rung(int side) {
   Progress& own = sides_[side];
   if (!own.direct) {
-    own.direct = arena_.made([&] { return whiten<double>(arena_, *grams_[side], facts_.reg[side], goal_.scaled[side],
-                                purpose(side).evidences, goal_.tolerance); });
+    own.direct = arena_.made([&] {
+      return whiten<double>(arena_, *grams_[side], facts_.reg[side], goal_.scaled[side],
+                            purpose(side).evidences, goal_.tolerance);
+    });
   }
   return *own.direct;
 }
