@@ -1,4 +1,4 @@
-"""Kinds of data that are harder than white noise, and jobs to time on them, one for each interface."""
+"""Kinds of data that are harder than white noise, and jobs of each interface to time on them."""
 
 from functools import partial
 

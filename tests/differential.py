@@ -191,7 +191,7 @@ def condition(values):
 
 
 def near_rounding(values, centred, dtype):
-    """Whether a direction that is not null is under 16 times its noise, or the sum is very short."""
+    """Whether a direction that is not null is under 16 times its noise, or the sum is short."""
     varying = np.ptp(values, axis=0) > 0
     if np.array_equal(values, np.round(values)):
         return False

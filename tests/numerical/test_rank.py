@@ -151,7 +151,7 @@ def anomalies(years, cols, dtype=float):
 @every_fit
 @pytest.mark.parametrize("dtype", ["f8", "f4"])
 def test_removed_group_means_force_ones(fit, dtype):
-    with pytest.raises(cancor.DegenerateError, match='group means.*reg="auto"'):
+    with pytest.raises(cancor.DegenerateError, match=r'group means.*reg="auto"'):
         fit(*anomalies(4, 20, dtype), 1)
     assert fit(*anomalies(4, 17, dtype)).correlations[0] < 1
 

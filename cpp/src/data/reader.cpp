@@ -6,9 +6,9 @@
 
 namespace cancor {
 
-Rows Rows::at(Arena& arena, const Selection& positions) const {
+Rows Rows::part(Arena& arena, const Selection& positions) const {
   Rows rows = *this;
-  static_cast<Selection&>(rows) = Selection::at(arena, positions);
+  static_cast<Selection&>(rows) = at(arena, positions);
   rows.mass = work_of(positions.count);
   if (roots != nullptr) {
     double* own = zero_vector(arena, positions.count);
@@ -45,7 +45,7 @@ Reader::Reader(Arena& arena, const Table& values, const Rows& selected, const ch
 
 Reader Reader::at(Arena& arena, const Selection& positions) const {
   Reader reader = *this;
-  reader.rows = rows.at(arena, positions);
+  reader.rows = rows.part(arena, positions);
   reader.state = copied(arena, state);
   if (confound_basis.cols > 0) reader.confound_basis = take_rows(arena, confound_basis, positions);
   return reader;

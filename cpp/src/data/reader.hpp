@@ -23,7 +23,7 @@ struct Rows : Selection {
 
   double root(Index i) const { return roots == nullptr ? 1 : roots[i]; }
   /// The rows at some positions, with their weights.
-  Rows at(Arena& arena, const Selection& positions) const;
+  Rows part(Arena& arena, const Selection& positions) const;
 };
 
 /// What is known of each column: the rows of a side's `state`. All but the first are in units of

@@ -68,19 +68,17 @@ Matrix<Pack> gather(Arena& arena, const LaneSources& sources) {
 }
 
 void scatter(const Pack* values, Index size, const std::array<double*, lanes>& targets) {
-  const auto move = [&, to = targets](Index j, Index width) {
+  for (Index j = 0; j < size; j += lanes) {
+    const Index width = std::min(lanes, size - j);
     Square square;
     CANCOR_UNROLL
     for (Index c = 0; c < lanes; ++c) square.set(c, c < width ? values[j + c] : Pack(0.0));
     square.transpose();
     CANCOR_UNROLL
     for (Index l = 0; l < lanes; ++l) {
-      if (to[l] != nullptr) square[l].store_first(to[l] + j, width);
+      if (targets[l] != nullptr) square[l].store_first(targets[l] + j, width);
     }
-  };
-  Index j = 0;
-  for (; j + lanes <= size; j += lanes) move(j, lanes);
-  if (j < size) move(j, size - j);
+  }
 }
 
 template void transpose(const Matrix<double>&, const Matrix<double>&);

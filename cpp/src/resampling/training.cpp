@@ -77,7 +77,7 @@ bool Training::measure_by_parts(Arena& arena) {
   for (Index fold = 0; fold < count; ++fold) parts[fold] = room_for_sums(arena, whole_->sides);
   parallel_over_problems(count, work_of(n, p + q, p + q + 40), [&](Index fold) {
     const Scratch scratch;
-    copy(measure_part(scratch, whole_->sides[0].rows.at(scratch, left_out[fold])), parts[fold]);
+    copy(measure_part(scratch, whole_->sides[0].rows.part(scratch, left_out[fold])), parts[fold]);
   });
   total_ = room_for_sums(arena, whole_->sides);
   copy(parts[0], total_);
@@ -169,7 +169,7 @@ bool Training::refit_confounds(Arena& arena, Problem& problem, const Rows& left_
 
 std::optional<Problem> Training::without(Arena& arena, Index fold,
                                          const Selection& left_out) const {
-  const Rows rows = whole_->sides[0].rows.at(arena, left_out);
+  const Rows rows = whole_->sides[0].rows.part(arena, left_out);
   Rows rest = whole_->sides[0].rows;
   rest.count -= rows.count;
   rest.mass -= rows.mass;
@@ -215,7 +215,7 @@ Problem Training::open(Arena& arena, Index fold) const {
   const auto left_out = whole_ != nullptr ? folds_.left_out(arena, fold) : std::nullopt;
   if (auto problem = left_out ? without(arena, fold, *left_out) : std::nullopt) {
     const Rows rows =
-        whole_->sides[0].rows.at(arena, all_but(arena, *left_out, sample_.rows.count));
+        whole_->sides[0].rows.part(arena, all_but(arena, *left_out, sample_.rows.count));
     problem->sides = read_like(arena, *problem, rows);
     return *problem;
   }
