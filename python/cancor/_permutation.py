@@ -64,6 +64,8 @@ def permutation_test(
     count = whole_number("n_resamples", n_resamples)
     inputs = _inputs.read_all(X, Y, None, confounds)
     labels = labels_of(blocks, "blocks", inputs)
+    reg = tuned_penalties(inputs, scale, missing, threads) if tuned else reg
+    result = fit_all_rows(inputs, n_components, reg, scale, missing, threads)
     work = job(
         inputs,
         chosen,
@@ -75,6 +77,4 @@ def permutation_test(
     )
     with running(inputs, progress, "permutation_test", count) as report:
         statistics, pvalues, null, first = map(frozen, work.permutation_test(report))
-    reg = tuned_penalties(inputs, scale, missing, threads) if tuned else reg
-    result = fit_all_rows(inputs, n_components, reg, scale, missing, threads)
     return PermutationTest(result, statistics, pvalues, null.reshape(count, -1), first)

@@ -9,20 +9,22 @@
 namespace cancor {
 namespace {
 
-/// A named solver works on covariances, and says so where they fall short. Under a penalty they
-/// need only whiten accurately: the rank may be found by other means.
-void require_named_solver_serves(Whitener& whitener, Solver solver, bool has_rows) {
+[[noreturn]] void refuse(Solver solver, bool has_rows) {
   const bool geneig = solver == Solver::geneig;
-  for (const int s : {0, 1}) {
-    const auto& [side, map, doubtful] = whitener.on_first_rung(s);
-    const bool dependent = doubtful || (geneig && side.rank < work_of(side.columns.varying()));
-    if (side.error.holds() && (side.reg > 0 || !dependent)) continue;
-    throw Error(
-        message("solver=\"", geneig ? "geneig" : "eigh",
-                "\" cannot reach an accuracy of 1e-6 on these data: ",
-                geneig ? "columns are dependent or nearly so" : "columns are nearly dependent",
-                "; use solver=\"", has_rows ? "svd" : "eigh", "\" or the default, \"auto\""));
-  }
+  throw Error(
+      message("solver=\"", geneig ? "geneig" : "eigh",
+              "\" cannot reach an accuracy of 1e-6 on these data: ",
+              geneig ? "columns are dependent or nearly so" : "columns are nearly dependent",
+              "; use solver=\"", has_rows ? "svd" : "eigh", "\" or the default, \"auto\""));
+}
+
+/// A named solver works on covariances. Under a penalty they need only whiten accurately: the rank
+/// may be found by other means.
+bool named_solver_serves(Whitener& whitener, Solver solver, int s) {
+  const auto& [side, map, doubtful] = whitener.on_first_rung(s);
+  const bool dependent =
+      doubtful || (solver == Solver::geneig && side.rank < work_of(side.columns.varying()));
+  return side.error.holds() && (side.reg > 0 || !dependent);
 }
 
 void solve_wide(Arena& arena, Problem& problem, const Options& options, const Layout& layout,
@@ -106,10 +108,13 @@ bool solve_whitened(Arena& arena, Whitener& whitener, const Layout& layout, doub
 bool solve_measured(Arena& arena, const Measured& measured, const Options& options,
                     const Layout& layout, double* record) {
   Whitener whitener(arena, measured, goal_of(options, measured));
-  if (options.solver != Solver::automatic) {
-    require_named_solver_serves(whitener, options.solver, measured.evidence[0].reader != nullptr);
-  }
-  return solve_whitened(arena, whitener, layout, record);
+  if (options.solver == Solver::automatic) return solve_whitened(arena, whitener, layout, record);
+  // Covariances that are the input are all that "eigh" has to be accurate to.
+  const bool serves = (options.solver == Solver::eigh && measured.evidence[0].sums_are_all) ||
+                      (named_solver_serves(whitener, options.solver, 0) &&
+                       named_solver_serves(whitener, options.solver, 1));
+  if (serves && solve_whitened(arena, whitener, layout, record)) return true;
+  refuse(options.solver, measured.evidence[0].reader != nullptr);
 }
 
 void solve(Arena& arena, Problem& problem, const Options& options, const Layout& layout,

@@ -19,7 +19,7 @@ Measured measure_problem(Arena& arena, Problem& problem, const Options& options,
 /// Says whether some whitening served, as one always does that has the rows or the whole input.
 bool solve_whitened(Arena& arena, Whitener& whitener, const Layout& layout, double* record);
 
-/// The same from the sums, under the solver of the options.
+/// The same from the sums, under the solver of the options. A named one that falls short throws.
 bool solve_measured(Arena& arena, const Measured& measured, const Options& options,
                     const Layout& layout, double* record);
 

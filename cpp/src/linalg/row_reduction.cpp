@@ -13,7 +13,8 @@ struct Division {
   Index chunk_rows;
 };
 
-constexpr Index widest_in_chunks = 720;
+constexpr Index widest_in_chunks = 1024;
+constexpr Index widest_prefetched = 720;
 
 Index chunk_count(Index rows, Index cols) {
   if (rows < 256 || cols > widest_in_chunks || rows < cols) return 1;
@@ -63,7 +64,7 @@ void add_products(const RowStream& stream, Index first_row, const Block& block,
   parallel_for(
       bands * (bands + 1) / 2, work_of(block.rows, products.cols, products.cols), [&](Index task) {
         const Scratch scratch;
-        const bool fetches = task == 0 && products.cols <= widest_in_chunks;
+        const bool fetches = task == 0 && products.cols <= widest_prefetched;
         const Index room = fetches ? block.rows * (products.cols / 8 + 2) : 1;
         auto* lines = scratch->take<std::uintptr_t>(room);
         lines[0] = reinterpret_cast<std::uintptr_t>(lines);
