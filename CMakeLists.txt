@@ -58,7 +58,10 @@ set(CANCOR_SOURCES
     cpp/src/resampling/cross_validate.cpp
     cpp/src/resampling/folds.cpp
     cpp/src/resampling/held_out.cpp
+    cpp/src/resampling/pairings.cpp
     cpp/src/resampling/permutation.cpp
+    cpp/src/resampling/refitted.cpp
+    cpp/src/resampling/serial.cpp
     cpp/src/resampling/shuffling.cpp
     cpp/src/resampling/stepwise.cpp
     cpp/src/resampling/training.cpp

@@ -207,12 +207,17 @@ def near_rounding(values, centred, dtype):
 
 
 def check_predictions(case, result, rows, bound):
-    """Predictions of the training rows are a least-squares fit on the scores and confounds."""
+    """Predictions of the training rows are a regression on the scores and confounds."""
     extra = {} if case.confounds is None else {"confounds": case.confounds[rows]}
     x, y = case.data[0][rows], case.clean[1][rows]
     design = np.column_stack([np.ones(len(x)), result.x.transform(x, **extra), *extra.values()])
     singular = np.linalg.svd(design[:, design.any(0)], compute_uv=False)
     wanted = design @ np.linalg.lstsq(design, y)[0]
+    if (reg := result.reg[0]) > 0:
+        scale = case.options["scale"]
+        weights = result.x.std_weights if scale else result.x.weights
+        scores = design[:, 1 : 1 + weights.shape[1]]
+        wanted = reference.prediction(scores, y, weights, reg, scale, extra.get("confounds"))
     error = np.abs(result.predict(x, **extra) / case.units[1] - wanted)
     tolerance = 100 * bound * (singular[0] / singular[-1]) ** 2
     assert np.all(error <= tolerance * np.abs(y).max(0)), "the predictions are wrong"

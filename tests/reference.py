@@ -85,6 +85,29 @@ def shrinkage(values):
     return np.inf if share >= 1 else share / (1 - share)
 
 
+def prediction(scores, y, weights, reg, scale, confounds=None, train=slice(None)):
+    """The ridge regression of y within the span of `weights`, times the factor that fits best.
+
+    `weights` are in the units of the penalty. Everything is fitted on the rows `train`.
+    """
+    design = np.ones((len(y), 1))
+    if confounds is not None:
+        design = np.c_[design, confounds - confounds[train].mean(0)]
+    base = design @ np.linalg.lstsq(design[train], y[train], rcond=1e-10)[0]
+    rest, live = (y - base)[train], weights.any(0)
+    scores, weights = scores[:, live], weights[:, live]
+    u = scores[train]
+    normal = weights.T @ weights
+    if np.isfinite(reg):
+        normal = u.T @ u / (len(u) - 1) + reg * normal
+    sizes = np.sqrt(np.diag(normal))[:, None]
+    fitted = scores @ (np.linalg.solve(normal / sizes / sizes.T, u.T @ rest / sizes) / sizes)
+    varies = rest.std(0) > 1e-12 * np.abs(y).max(0)
+    metric = varies / np.where(varies, rest.std(0), 1) if scale else varies
+    own = fitted[train] * metric
+    return base + fitted * np.sum(own * rest * metric) / np.sum(own * own)
+
+
 def paired_correlations(u, v):
     u, v = centred(u), centred(v)
     return np.sum(u * v, 0) / np.sqrt(np.sum(u * u, 0) * np.sum(v * v, 0))

@@ -60,6 +60,11 @@ void bind_applying(py::module_& module) {
     step_statistics(view_records(fitted), output);
     return output.array();
   });
+  module.def("variance_shares", [](const py::tuple& fitted, int side, int scored) {
+    NumpyOutput output(0);
+    variance_shares(view_records(fitted), side, scored, output);
+    return output.array();
+  });
   module.def("cross_loadings", [](const py::tuple& fitted, int side) {
     NumpyOutput output(0);
     cross_loadings(view_records(fitted), side, output);

@@ -10,7 +10,8 @@ class Job {
  public:
   Job(py::tuple tables, const Options& options, std::uint64_t seed, std::uint64_t fold_seed,
       Indices codes, Index label_count, Index folds,
-      std::vector<std::pair<Indices, Indices>> splits, Index resamples, bool tune_penalties)
+      std::vector<std::pair<Indices, Indices>> splits, Index resamples, bool tune_penalties,
+      Index memory)
       : tables_(std::move(tables)),
         codes_(std::move(codes)),
         split_rows_(std::move(splits)),
@@ -18,8 +19,8 @@ class Job {
     for (const auto& [train, test] : split_rows_) {
       splits_.push_back({span_of(train), span_of(test)});
     }
-    plan_ = {seed,      fold_seed,     {span_of(codes_), label_count}, folds, splits_,
-             resamples, tune_penalties};
+    plan_ = {seed,           fold_seed, {span_of(codes_), label_count}, folds, splits_, resamples,
+             tune_penalties, memory};
   }
 
   template <class Procedure, class... Extra>
@@ -44,7 +45,11 @@ class Job {
 void bind_resampling(py::module_& module) {
   py::class_<Job>(module, "Job", py::module_local())
       .def(py::init<py::tuple, const Options&, std::uint64_t, std::uint64_t, Indices, Index, Index,
-                    std::vector<std::pair<Indices, Indices>>, Index, bool>())
+                    std::vector<std::pair<Indices, Indices>>, Index, bool, Index>())
+      .def("serial_memory",
+           [](const Job& job, bool known_series) {
+             return job.run(&serial_memory, py::none(), known_series);
+           })
       .def("tune",
            [](const Job& job, py::handle progress, const std::array<std::vector<double>, 2>& grid) {
              const Tuning out = job.run(&tune, progress, grid);
@@ -58,8 +63,17 @@ void bind_resampling(py::module_& module) {
                                    to_array(out.fold_regs), out.pooled);
            })
       .def("permutation_test",
-           [](const Job& job, py::handle progress) {
-             const PermutationTest out = job.run(&permutation_test, progress);
+           [](const Job& job, py::handle progress, const Indices& codes, Index label_count,
+              const Indices& permutations, bool roy) {
+             const Labels groups{span_of(codes), label_count};
+             const auto orders = span_of(permutations);
+             const auto test = [&](const Data& data, const Options& options, Resampling plan) {
+               plan.whole_groups = groups;
+               plan.permutations = orders;
+               plan.roy = roy;
+               return permutation_test(data, options, plan);
+             };
+             const PermutationTest out = job.run(test, progress);
              return py::make_tuple(to_array(out.statistics), to_array(out.pvalues),
                                    to_array(out.null_statistics), to_array(out.null_correlations));
            })

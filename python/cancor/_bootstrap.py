@@ -9,7 +9,16 @@ import numpy as np
 
 from cancor import _inputs
 from cancor._options import is_tuned, options, whole_number
-from cancor._resampling import fit_all_rows, job, labels_of, running, seed_of
+from cancor._resampling import (
+    Rows,
+    fit_all_rows,
+    job,
+    labels_of,
+    memory_of,
+    rows_named,
+    running,
+    seed_of,
+)
 from cancor._result import Result
 from cancor._tuning import tuned_penalties
 from cancor._types import Data, Floats, Missing, Reg, frozen
@@ -49,11 +58,14 @@ class Bootstrap:
     #: The resamples that could not be fitted, or lost rank; the intervals leave them out.
     n_degenerate: int
     confidence_level: float
+    #: How the rows were taken.
+    rows: Rows
 
     def __repr__(self) -> str:
         return (
             f"<cancor.Bootstrap: {len(self.oob_correlations)} resamples, "
-            f"{self.n_degenerate} degenerate, {100 * self.confidence_level:g}% intervals>"
+            f"{self.n_degenerate} degenerate, {100 * self.confidence_level:g}% intervals, "
+            f"rows={self.rows!r}>"
         )
 
 
@@ -66,6 +78,7 @@ def bootstrap(
     confidence_level: float = 0.95,
     reg: Reg = 0.0,
     groups: Data = None,
+    rows: Rows = "auto",
     rng: Any = None,
     scale: bool = True,
     confounds: Data = None,
@@ -75,8 +88,9 @@ def bootstrap(
 ) -> Bootstrap:
     """Return intervals for weights and loadings, and out-of-bag correlations.
 
-    With `groups`, whole groups are drawn. ``reg="auto"`` is estimated again in each resample;
-    ``reg="cv"`` is tuned once, on all rows. The other arguments are those of `tune` and `fit`.
+    With `groups`, whole groups are drawn, and of a series, stretches of rows. ``reg="auto"`` is
+    estimated again in each resample; ``reg="cv"`` is tuned once, on all rows.
+    The other arguments are those of `tune` and `fit`.
     """
     count = whole_number("n_resamples", n_resamples, least=2)
     if not (isinstance(confidence_level, numbers.Real) and 0 < confidence_level < 1):
@@ -84,10 +98,13 @@ def bootstrap(
     seed = seed_of(rng)
     inputs = _inputs.read_all(X, Y, None, confounds)
     labels = labels_of(groups, "groups", inputs)
-    reg = tuned_penalties(inputs, scale, missing, threads, labels) if is_tuned(reg) else reg
+    reading = options(missing=missing, threads=threads)
+    memory = memory_of(rows, inputs, reading, designed=groups is not None)
+    if is_tuned(reg):
+        reg = tuned_penalties(inputs, scale, missing, threads, labels, memory)
     result = fit_all_rows(inputs, n_components, reg, scale, missing, threads)
     chosen = options(n_components, reg, scale, missing=missing, threads=threads)
-    work = job(inputs, chosen, seed=seed, labels=labels, resamples=count)
+    work = job(inputs, chosen, seed=seed, labels=labels, resamples=count, memory=memory)
     with running(inputs, progress, "bootstrap", count) as report:
         low, high, error, oob, degenerate = work.bootstrap(report, result._fitted, confidence_level)
     if degenerate:
@@ -100,4 +117,12 @@ def bootstrap(
     ends = frozen(np.stack([low, high, error])).reshape(3, -1, k)
     parts = [Interval(*part) for part in np.split(ends, np.cumsum([p, p, q]), axis=1)]
     x, y = SideIntervals(*parts[:2]), SideIntervals(*parts[2:])
-    return Bootstrap(result, x, y, frozen(oob).reshape(count, k), degenerate, confidence_level)
+    return Bootstrap(
+        result,
+        x,
+        y,
+        frozen(oob).reshape(count, k),
+        degenerate,
+        confidence_level,
+        rows_named(memory),
+    )

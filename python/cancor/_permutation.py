@@ -1,14 +1,26 @@
 """The permutation test."""
 
+import warnings
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
+
+import numpy as np
 
 from cancor import _inputs
-from cancor._options import is_tuned, options, whole_number
-from cancor._resampling import fit_all_rows, job, labels_of, running, seed_of
+from cancor._options import choice, is_tuned, options, whole_number
+from cancor._resampling import (
+    Rows,
+    fit_all_rows,
+    job,
+    labels_of,
+    memory_of,
+    rows_named,
+    running,
+    seed_of,
+)
 from cancor._result import Result, listed
 from cancor._tuning import tuned_penalties
-from cancor._types import Data, Floats, Missing, Reg, frozen
+from cancor._types import Codes, Data, Floats, Missing, Reg, frozen
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -17,7 +29,7 @@ class PermutationTest:
 
     #: The fit of the rows as they are.
     result: Result
-    #: (k,): -ln of Wilks' lambda at each step.
+    #: (k,): the statistic of each step; NaN for one that was not tested.
     statistics: Floats
     #: (k,): family-wise p-values, which never decrease from one step to the next.
     pvalues: Floats
@@ -25,6 +37,8 @@ class PermutationTest:
     null_distribution: Floats
     #: (n_resamples,): the first penalised correlation of each permutation.
     null_correlations: Floats
+    #: How the rows were taken.
+    rows: Rows
 
     @property
     def correlations(self) -> Floats:
@@ -34,8 +48,23 @@ class PermutationTest:
     def __repr__(self) -> str:
         return (
             f"<cancor.PermutationTest: {len(self.null_distribution)} permutations, "
+            f"rows={self.rows!r}, "
             f"correlations={listed(self.correlations)}, pvalues={listed(self.pvalues)}>"
         )
+
+
+def _orders(permutations: Any, n: int) -> Codes:
+    """Return the user's permutations end to end, less a first one that is the identity."""
+    if permutations is None:
+        return np.empty(0, np.intp)
+    orders = np.asarray(permutations)
+    if orders.dtype.kind not in "iu" or orders.shape[1:] != (n,):
+        raise ValueError(f"permutations must be an array of whole numbers, of shape (count, {n})")
+    if np.array_equal(orders[:1], [np.arange(n)]):
+        orders = orders[1:]
+    if not len(orders):
+        raise ValueError("permutations holds no order besides the identity")
+    return np.ascontiguousarray(orders, np.intp).ravel()
 
 
 def permutation_test(
@@ -47,6 +76,10 @@ def permutation_test(
     reg: Reg = 0.0,
     confounds: Data = None,
     blocks: Data = None,
+    groups: Data = None,
+    permutations: Any = None,
+    rows: Rows = "auto",
+    statistic: Literal["wilks", "roy"] = "wilks",
     rng: Any = None,
     scale: bool = True,
     missing: Missing = "raise",
@@ -55,16 +88,34 @@ def permutation_test(
 ) -> PermutationTest:
     """Test each pair in turn by shuffling rows (Winkler et al., 2020).
 
-    Step j tests that no correlation remains once the j earlier pairs are dropped. Rows are only
-    exchanged within a label of `blocks`. ``reg="cv"`` is tuned again in every permutation. The
-    other arguments are those of `tune` and `fit`.
+    Step j tests that no correlation remains once the j earlier pairs are removed.
+
+    Parameters
+    ----------
+    blocks : labels, optional
+        Rows are only exchanged, or shifted, within a label.
+    groups : labels, optional
+        Rows with one label move together, to the place of a group of their size.
+    permutations : array (count, n), optional
+        The orders of Y's rows to test, in place of `n_resamples` random ones.
+    rows : "auto", "independent" or "series"
+        A series is shifted, not shuffled. "auto" looks for serial dependence on both sides.
+    statistic : "wilks" or "roy"
+        -ln of Wilks' lambda, or the largest correlation, which is better at finding one strong
+        pair. With ``reg="cv"``, the first step's is the best cross-validated score instead.
+
+    The other arguments are those of `tune` and `fit`.
     """
     tuned = is_tuned(reg)
     chosen = options(n_components, 0.0 if tuned else reg, scale, missing=missing, threads=threads)
     count = whole_number("n_resamples", n_resamples)
     inputs = _inputs.read_all(X, Y, None, confounds)
     labels = labels_of(blocks, "blocks", inputs)
-    reg = tuned_penalties(inputs, scale, missing, threads) if tuned else reg
+    roy = bool(choice("statistic", statistic, ("wilks", "roy")))
+    together, orders = labels_of(groups, "groups", inputs), _orders(permutations, inputs.x.rows)
+    designed = groups is not None or permutations is not None
+    memory = memory_of(rows, inputs, chosen, designed=designed, blocks=labels)
+    reg = tuned_penalties(inputs, scale, missing, threads, together, memory) if tuned else reg
     result = fit_all_rows(inputs, n_components, reg, scale, missing, threads)
     work = job(
         inputs,
@@ -74,7 +125,16 @@ def permutation_test(
         labels=labels,
         resamples=count,
         tuned=tuned,
+        memory=memory,
     )
     with running(inputs, progress, "permutation_test", count) as report:
-        statistics, pvalues, null, first = map(frozen, work.permutation_test(report))
-    return PermutationTest(result, statistics, pvalues, null.reshape(count, -1), first)
+        arrays = work.permutation_test(report, *together, orders, roy)
+    statistics, pvalues, null, first = map(frozen, arrays)
+    if memory and len(first) < min(count, 19):
+        warnings.warn(
+            f"the rows are a series with only {len(first)} shifts, too few to reach p = 0.05; "
+            'pass rows="independent" if they do not follow one another',
+            stacklevel=2,
+        )
+    null = null.reshape(len(first), -1)
+    return PermutationTest(result, statistics, pvalues, null, first, rows_named(memory))

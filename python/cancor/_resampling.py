@@ -5,7 +5,7 @@ import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -13,10 +13,11 @@ from cancor import _inputs
 from cancor._errors import named_places
 from cancor._labels import read_labels
 from cancor._native import core
-from cancor._options import options, whole_number
+from cancor._options import choice, options, whole_number
 from cancor._result import Result
 from cancor._types import Codes, Data, Missing, Reg
 
+Rows = Literal["auto", "independent", "series"]
 _BAR_DELAY = 2.0  # Seconds.
 _NO_CODES: Codes = np.empty(0, np.intp)
 
@@ -91,8 +92,30 @@ def job(
     folds: Folds = Folds(),  # noqa: B008
     resamples: int = 0,
     tuned: bool = False,
+    memory: int = 0,
 ) -> core.Job:
-    return core.Job(inputs.tables, chosen, seed, fold_seed, *labels, *folds, resamples, tuned)
+    plan = seed, fold_seed, *labels, *folds, resamples, tuned, memory
+    return core.Job(inputs.tables, chosen, *plan)
+
+
+def memory_of(
+    rows: Rows,
+    inputs: _inputs.Inputs,
+    chosen: core.Options,
+    *,
+    designed: bool,
+    blocks: Labels = Labels(),  # noqa: B008
+) -> int:
+    """Return the rows over which a series forgets; 0 if they are independent, or have a design."""
+    choice("rows", rows, ("auto", "independent", "series"))
+    if rows == "independent" or designed or max(inputs.x.values.ndim, inputs.y.values.ndim) > 2:
+        return 0
+    with named_places(inputs.names):
+        return job(inputs, chosen, labels=blocks).serial_memory(rows == "series")
+
+
+def rows_named(memory: int) -> Rows:
+    return "series" if memory else "independent"
 
 
 @contextmanager

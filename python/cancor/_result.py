@@ -160,7 +160,7 @@ class Result:
         missing: MissingRows = "raise",
         threads: int | None = None,
     ) -> Any:
-        """Return the least-squares prediction of Y from the k scores of X, and any confounds."""
+        """Return the prediction of Y from the k scores of X and any confounds, under X's ridge."""
         return self.x._predict(X, confounds, missing, threads)
 
     def tests(self) -> "StepTests":

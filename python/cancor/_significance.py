@@ -34,7 +34,10 @@ class StepTests(Report):
 
     def _table(self) -> Table:
         columns = {item.name: getattr(self, item.name) for item in fields(self)}
-        return Table.by_pair("Tests that a pair's correlation and all later ones are zero", columns)
+        return Table.by_pair(
+            "Tests that a pair's correlation and all later ones are zero (for independent rows)",
+            columns,
+        )
 
 
 class OverallTest(NamedTuple):
@@ -55,7 +58,9 @@ class OverallTests(Report, dict[str, OverallTest]):
             name: np.stack([test[i] for test in self.values()], axis=-1)
             for i, name in enumerate(OverallTest._fields)
         }
-        title = "Tests that all correlations are zero (Roy's p-value is a lower bound)"
+        title = (
+            "Tests that all correlations are zero (for independent rows; Roy's p is a lower bound)"
+        )
         return Table.stacked(title, "test", np.array(list(self)), columns)
 
 

@@ -10,10 +10,13 @@ from cancor._options import is_tuned, options
 from cancor._resampling import (
     Folds,
     Labels,
+    Rows,
     fit_all_rows,
     folds_of,
     job,
     labels_of,
+    memory_of,
+    rows_named,
     running,
     seed_of,
 )
@@ -33,11 +36,14 @@ class Tuning:
     reg: tuple[float, float]
     #: The fit of all rows with those.
     result: Result
+    #: How the rows were taken.
+    rows: Rows
 
     def __repr__(self) -> str:
         return (
             f"<cancor.Tuning: reg={listed(np.array(self.reg))} scores "
-            f"{np.nanmax(self.scores):.4g}, the best of {' x '.join(map(str, self.scores.shape))}>"
+            f"{np.nanmax(self.scores):.4g}, the best of {' x '.join(map(str, self.scores.shape))}, "
+            f"rows={self.rows!r}>"
         )
 
 
@@ -51,11 +57,13 @@ class CrossValidation:
     fold_correlations: Floats
     #: (folds, 2): the penalties used in each fold.
     fold_reg: Floats
-    #: Whether a fold was that small, so that `correlations` come from the pooled scores.
+    #: Whether a fold had under 5 rows or whole groups, so that `correlations` pool the scores.
     pooled: bool
+    #: How the rows were taken.
+    rows: Rows
 
     def __repr__(self) -> str:
-        folds = f"{len(self.fold_reg)} folds{', pooled' if self.pooled else ''}"
+        folds = f"{len(self.fold_reg)} folds{', pooled' if self.pooled else ''}, rows={self.rows!r}"
         return f"<cancor.CrossValidation: {folds}, correlations={listed(self.correlations)}>"
 
 
@@ -81,14 +89,17 @@ def tuned_penalties(
     missing: Missing,
     threads: int | None,
     groups: Labels = Labels(),  # noqa: B008
+    memory: int | None = None,
 ) -> tuple[float, float]:
     """Return what ``reg="cv"`` means: the choice of `tune` with its defaults."""
     if max(inputs.x.values.ndim, inputs.y.values.ndim) > 2:
         raise ValueError('reg="cv" takes one problem; for a batch, use reg="auto" or a number')
     chosen = options(1, scale=scale, missing=missing, threads=threads)
+    if memory is None:
+        memory = memory_of("auto", inputs, chosen, designed=groups.distinct > 0)
     folds = Folds(min(5, groups.distinct or 5))
     with running(inputs, None, "tune", folds.number) as report:
-        work = job(inputs, chosen, fold_seed=seed_of(0), labels=groups, folds=folds)
+        work = job(inputs, chosen, fold_seed=seed_of(0), labels=groups, folds=folds, memory=memory)
         return work.tune(report, [[], []])[3:]
 
 
@@ -100,6 +111,7 @@ def tune(
     grid: Any = None,
     cv: Any = 5,
     groups: Data = None,
+    rows: Rows = "auto",
     rng: Any = 0,
     scale: bool = True,
     sample_weight: Data = None,
@@ -122,6 +134,8 @@ def tune(
         The folds. A number of them is shuffled by `rng`.
     groups : labels, optional
         Rows with one label stay in one fold; "loo" then leaves out one group at a time.
+    rows : "auto", "independent" or "series"
+        A series gets contiguous folds. "auto" looks for serial dependence on both sides.
     progress : bool, optional
         By default a bar appears, in a terminal or notebook, after two seconds.
 
@@ -132,7 +146,8 @@ def tune(
     inputs = _inputs.read_all(X, Y, sample_weight, confounds)
     labels = labels_of(groups, "groups", inputs)
     folds = folds_of(cv, inputs, labels)
-    work = job(inputs, chosen, fold_seed=seed_of(rng), labels=labels, folds=folds)
+    memory = memory_of(rows, inputs, chosen, designed=groups is not None)
+    work = job(inputs, chosen, fold_seed=seed_of(rng), labels=labels, folds=folds, memory=memory)
     with running(inputs, progress, "tune", folds.total(inputs, labels)) as report:
         x_grid, y_grid, scores, x_reg, y_reg = work.tune(report, lists)
     return Tuning(
@@ -140,6 +155,7 @@ def tune(
         frozen(scores).reshape(len(x_grid), len(y_grid)),
         (x_reg, y_reg),
         fit_all_rows(inputs, n_components, (x_reg, y_reg), scale, missing, threads),
+        rows_named(memory),
     )
 
 
@@ -151,6 +167,7 @@ def cross_validate(
     reg: Reg = 0.0,
     cv: Any = 5,
     groups: Data = None,
+    rows: Rows = "auto",
     rng: Any = 0,
     scale: bool = True,
     solver: Solver = "auto",
@@ -170,7 +187,16 @@ def cross_validate(
     inputs = _inputs.read_all(X, Y, sample_weight, confounds)
     labels = labels_of(groups, "groups", inputs)
     folds = folds_of(cv, inputs, labels)
-    work = job(inputs, chosen, fold_seed=seed_of(rng), labels=labels, folds=folds, tuned=tuned)
+    memory = memory_of(rows, inputs, chosen, designed=groups is not None)
+    work = job(
+        inputs,
+        chosen,
+        fold_seed=seed_of(rng),
+        labels=labels,
+        folds=folds,
+        memory=memory,
+        tuned=tuned,
+    )
     with running(inputs, progress, "cross_validate", folds.total(inputs, labels)) as report:
         overall, by_fold, penalties, pooled = work.cross_validate(report)
     return CrossValidation(
@@ -178,4 +204,5 @@ def cross_validate(
         frozen(by_fold).reshape(-1, len(overall)),
         frozen(penalties).reshape(-1, 2),
         pooled,
+        rows_named(memory),
     )

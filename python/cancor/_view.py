@@ -84,19 +84,13 @@ class View:
 
     @property
     def variance_explained(self) -> Floats:
-        """(k,): the mean squared loading of the columns that vary."""
-        return self._mean_square(self.loadings)
+        """(k,): the share of the standardised columns' variance that each score adds."""
+        return frozen(core.variance_shares(self._fitted, self._side, self._side))
 
     @property
     def redundancy(self) -> Floats:
-        """(k,): the mean squared cross-loading of the columns that vary."""
-        return self._mean_square(self.cross_loadings)
-
-    def _mean_square(self, loadings: Floats) -> Floats:
-        varying = np.count_nonzero(self.std, axis=-1)
-        squares = np.einsum("...jk,...jk->...k", loadings, loadings)
-        shares: Floats = squares / np.asarray(varying)[..., None]
-        return frozen(shares)
+        """(k,): the same share for each score of the other side."""
+        return frozen(core.variance_shares(self._fitted, self._side, 1 - self._side))
 
     def transform(
         self,

@@ -169,12 +169,16 @@ def circle(
     for radius in (0.5, 1):
         ax.plot(radius * np.cos(angles), radius * np.sin(angles), color="0.7", linewidth=0.8)
     ax.plot([-1, 1, np.nan, 0, 0], [0, 0, np.nan, -1, 1], color="0.85", linewidth=0.8, zorder=0)
+    # A ridge correlates the scores. The axes are the first, and what the second adds to it.
+    overlap = result.x.std_weights[:, pairs[0]] @ result.x.loadings[:, pairs[1]]
+    overlap = overlap if 1e-6 < abs(overlap) < 1 - 1e-12 else 0
+    to_axes = np.array([[1, -overlap], [0, 1]]) / [1, np.sqrt(1 - overlap**2)]
     named = np.empty((0, 2))
     for name, view, values in (
         ("x", result.x, result.x.loadings),
         ("y", result.y, result.y.cross_loadings),
     ):
-        points, labels = values[:, list(pairs)], column_labels(view)
+        points, labels = values[:, list(pairs)] @ to_axes, column_labels(view)
         size = 20 if len(points) < 200 else 4
         ax.scatter(
             points[:, 0], points[:, 1], size, _COLOURS[name], label=name.upper(), linewidths=0
@@ -200,7 +204,8 @@ def circle(
     ax.set(xlim=(-1.2, 1.2), ylim=(-1.1, 1.1), aspect="equal")
     ax.set(
         xlabel=f"correlation with X's cc{pairs[0] + 1}",
-        ylabel=f"correlation with X's cc{pairs[1] + 1}",
+        ylabel=f"correlation with X's cc{pairs[1] + 1}"
+        + (f", apart from cc{pairs[0] + 1}" if overlap else ""),
     )
     ax.legend(loc="upper right")
     return ax

@@ -163,7 +163,7 @@ class CanonicalCorrelation(TransformerMixin, BaseEstimator):  # type: ignore[mis
         return self.result_.x.inverse_transform(check_array(scores))
 
     def predict(self, X: Data) -> Any:
-        """Return the least-squares prediction of y from the scores of X."""
+        """Return the prediction of y from the scores of X, as `Result.predict` does."""
         values = self._values(X)
         prediction = self.result_.predict(values)
         return prediction[:, 0] if self._flat_target else prediction

@@ -87,11 +87,17 @@ void resample(const cancor::Data& data, cancor::Options options, const cancor::M
   for (Index i = 0; i < data.x.rows; ++i) codes[i] = i % 9;
   const cancor::Labels groups =
       seed % 7 == 0 && data.x.rows > 100 ? cancor::Labels{codes, 9} : cancor::Labels{};
-  const cancor::Resampling plan{.seed = seed,
-                                .groups = groups,
-                                .folds = seed % 5 == 1 && data.x.rows < 100 ? 0 : 3,
-                                .resamples = 11,
-                                .tune_penalties = seed % 50 == 0};
+  const cancor::Resampling plan{
+      .seed = seed,
+      .groups = groups,
+      .folds = seed % 5 == 1 && data.x.rows < 100 ? 0 : 3,
+      .resamples = 11,
+      .tune_penalties = seed % 50 == 0,
+      .memory = cancor::serial_memory(
+          data, options, {}, seed % 3 == 0 && data.x.rows > 4 * (data.x.cols + data.y.cols) + 60),
+      .whole_groups = seed % 7 == 1 && seed % 3 > 0 && data.x.rows > 100 ? cancor::Labels{codes, 9}
+                                                                         : cancor::Labels{},
+      .roy = seed % 4 == 0};
   expect(std::isfinite(cancor::cross_validate(data, options, plan).correlations[0]),
          "cross_validate", seed);
   expect(cancor::permutation_test(data, options, plan).pvalues[0] > 0, "permutation_test", seed);

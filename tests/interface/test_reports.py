@@ -131,6 +131,14 @@ def test_plots_draw_the_numbers_on_the_given_axes():
     assert_allclose(e.images[0].get_array(), tuning.scores[::-1].T)
 
 
+def test_the_circle_holds_its_points_under_ridge():
+    x, y = (side + 4 * side[:, :1] for side in linked(60, 8, 6))
+    result = cancor.fit(x, y, reg=np.inf)
+    axes = np.linalg.qr(result.x.transform(x)[:, :2])[0]
+    for side, points in zip((x, y), cancor.plot.circle(result).collections, strict=True):
+        assert_allclose(np.abs(points.get_offsets()), np.abs(np.corrcoef(axes.T, side.T)[2:, :2]))
+
+
 def test_what_cannot_be_plotted():
     with pytest.raises(ValueError, match="no pair 1"):
         cancor.plot.circle(cancor.fit(X, Y, 1))

@@ -91,9 +91,47 @@ def test_shrinkage_at_its_limits():
     assert cancor.fit(x, y[:, 0], reg="auto").reg == (np.inf, 0)
 
 
-@pytest.mark.parametrize(
-    ("shape", "reg"), [((80, 4, 3), 0), ((80, 4, 3), "auto"), ((30, 60, 9), "auto")]
-)
+@pytest.mark.parametrize("shape", [(80, 6, 5), (30, 60, 9)])
+@pytest.mark.parametrize("unit", [1e-3, 1, 5000])
+def test_shrinkage_counts_the_rows_that_weights_are_worth(shape, unit):
+    x, y = (side + 2 * side[:, :1] for side in linked(*shape))
+    weights = np.random.default_rng(1).integers(0, 4, len(x))
+    worth = weights.sum() ** 2 / (weights**2).sum()
+    repeated = np.array([reference.shrinkage(side.repeat(weights, 0)) for side in (x, y)])
+    share = repeated / (1 + repeated) * (weights.sum() - 1) / (worth - 1)
+    result = cancor.fit(x, y, 1, sample_weight=weights * unit, reg="auto")
+    assert_allclose(result.reg, share / (1 - share))
+
+
+@pytest.mark.parametrize("reg", [0.5, "auto", np.inf])
+def test_prediction_of_new_rows_gains_from_the_penalty(reg):
+    draw = np.random.default_rng(1).standard_normal
+    factors = draw((1070, 4))
+    x, y = (factors @ draw((4, 55)) + 2 * draw((1070, 55)) for _ in "xy")
+    errors = y[70:] - cancor.fit(x[:70], y[:70], reg=reg).predict(x[70:])
+    assert np.mean(errors**2) < 0.9 * y[70:].var(0).mean()
+
+
+@pytest.mark.parametrize("scale", [True, False])
+def test_all_pairs_predict_as_a_multiple_of_ridge_regression(scale):
+    x, y = (reference.centred(side * np.arange(1, 7)) for side in linked(40, 6, 6))
+    z = x / x.std(0, ddof=1) if scale else x
+    ridge = z @ np.linalg.solve(z.T @ z / 39 + 3 * np.eye(6), z.T @ y / 39)
+    metric = 1 / y.var(0) if scale else 1
+    factor = np.sum(metric * ridge * y) / np.sum(metric * ridge**2)
+    assert_allclose(cancor.fit(x, y, reg=3, scale=scale).predict(x), factor * ridge, 0, 1e-11)
+
+
+@pytest.mark.parametrize("reg", [1, np.inf])
+def test_shares_of_variance_sum_to_one_over_all_pairs(reg):
+    x, y = (side + 3 * side[:, :1] for side in linked(50, 7, 9))
+    result = cancor.fit(np.c_[x, x[:, 0]], y, reg=reg)
+    assert_allclose(result.x.variance_explained.sum(), 1)
+    assert result.x.variance_explained[7] == 0
+    assert_allclose(result.y.redundancy.sum(), cancor.fit(x, y).y.redundancy.sum())
+
+
+@pytest.mark.parametrize(("shape", "reg"), [((80, 4, 3), 0), ((80, 4, 3), 0.3), ((30, 60, 9), 2)])
 def test_whole_weights_are_repeated_rows(shape, reg):
     x, y = linked(*shape)
     weights = np.random.default_rng(1).integers(0, 4, len(x))
@@ -127,8 +165,7 @@ def test_confounds_are_regressed_out(shape, reg):
     u, _ = result.transform(x, y, confounds=confounds)
     assert_allclose(u, reference.centred(x, confounds) @ result.x.weights, atol=1e-8)
     assert_allclose(result.score(x, y, confounds=confounds), result.correlations)
-    design = np.column_stack([u, reference.centred(confounds), np.ones(len(x))])
-    fitted = design @ np.linalg.lstsq(design, y, rcond=1e-10)[0]
+    fitted = reference.prediction(u, y, result.x.std_weights, reg, True, confounds)
     assert_allclose(result.predict(x, confounds=confounds), fitted, atol=1e-7)
 
 
@@ -151,9 +188,10 @@ def test_the_views_mean_what_they_say(reg):
     assert_allclose(u, (x - result.x.mean) @ result.x.weights, atol=1e-12)
     assert_allclose(result.x.std_weights, result.x.weights * x.std(0, ddof=1)[:, None])
     for scores, shares in ((u, result.x.variance_explained), (v, result.x.redundancy)):
-        assert_allclose(shares, (np.corrcoef(varying.T, scores.T)[:4, 4:] ** 2).mean(0))
+        added = np.linalg.qr(scores)[0]
+        assert_allclose(shares, (np.corrcoef(varying.T, added.T)[:4, 4:] ** 2).mean(0))
     design = np.c_[u, np.ones(200)]
-    assert_allclose(result.predict(x), design @ np.linalg.lstsq(design, y)[0])
+    assert_allclose(result.predict(x), reference.prediction(u, y, result.x.std_weights, reg, True))
     assert_allclose(result.x.inverse_transform(u), design @ np.linalg.lstsq(design, x)[0])
     new_x, new_y = linked(300, 5, 4, seed=9)
     expected = reference.paired_correlations(*result.transform(new_x, new_y))

@@ -20,7 +20,9 @@ def test_resamples_of_three_groups_can_be_checked_by_hand(options):
     weights, held_out = [], []
     for drawn in itertools.combinations_with_replacement(range(3), 3):
         counts = np.bincount(drawn, minlength=3)[groups]
-        result = cancor.fit(x, y, 1, sample_weight=counts, **options)
+        rows = np.arange(300).repeat(counts)
+        own = {} if confounds is None else {"confounds": confounds[rows]}
+        result = cancor.fit(x[rows], y[rows], 1, **options | own)
         weights.append(result.x.weights * np.sign(result.x.loadings.T @ spread.result.x.loadings))
         if not counts.all():
             held_out.append(result.score(x, y, sample_weight=counts == 0, confounds=confounds)[0])
@@ -83,6 +85,19 @@ def test_degenerate_resamples_are_counted_and_left_out():
     assert np.isfinite(spread.x.weights.standard_error).all()
     with pytest.raises(cancor.DegenerateError, match="of 50 resamples"):
         cancor.bootstrap(*linked(42, 20, 20), n_resamples=50, rng=0)
+
+
+def test_too_few_distinct_rows_are_refused_before_any_fit():
+    x, y = linked(46, 14, 14)  # A resample has about 29 distinct rows, and needs 29.
+    with pytest.raises(cancor.DegenerateError, match=r"would be degenerate.*reg="):
+        cancor.bootstrap(x, y, 1, rng=0)
+    assert cancor.bootstrap(x, y, 1, n_resamples=100, reg="auto", rng=0).n_degenerate == 0
+
+
+def test_noise_scores_zero_out_of_bag():
+    noise = np.random.default_rng(0).standard_normal((150, 2, 60, 8))
+    means = [cancor.bootstrap(*pair, n_resamples=40, rng=0).oob_correlations for pair in noise]
+    assert np.abs(np.mean(means, axis=(0, 1))).max() < 0.03
 
 
 def test_units_and_constant_columns():

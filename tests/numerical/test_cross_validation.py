@@ -96,7 +96,7 @@ def test_everything_is_fitted_inside_the_folds(reg, plain):
 def test_groups_stay_together():
     x, y = (side.repeat(8, 0) for side in np.random.default_rng(0).standard_normal((2, 40, 25)))
     groups = np.arange(320) // 8
-    assert cancor.cross_validate(x, y, 1, reg=0.1).correlations[0] > 0.9
+    assert cancor.cross_validate(x, y, 1, reg=0.1, rows="independent").correlations[0] > 0.9
     assert cancor.cross_validate(x, y, 1, reg=0.1, groups=groups).correlations[0] < 0.4
     x, y = linked(320, 3, 3)
     one_out = [(np.flatnonzero(groups != g), np.flatnonzero(groups == g)) for g in range(40)]
@@ -116,6 +116,38 @@ def test_leave_one_out_pools_the_scores():
     assert_allclose(result.correlations, u @ v / np.sqrt((u @ u) * (v @ v)))
     assert_allclose(result.correlations, reference.paired_correlations(u, v), atol=0.02)
     assert_allclose(cancor.tune(x, y, grid=[0.1], cv="loo").scores[0], result.correlations)
+
+
+def people(seed, link, count=30):
+    draw, person = np.random.default_rng(seed).standard_normal, np.arange(8 * count) // 8
+    trait = draw((count, 1))
+    sides = (link * trait + (1 - link) * draw((count, 3)) for _ in "xy")
+    return *(side[person] + 0.3 * draw((len(person), 3)) for side in sides), person
+
+
+@pytest.mark.parametrize("cv", ["loo", 10, "given"])
+def test_folds_of_few_groups_see_a_link_between_groups(cv):
+    x, y, person = people(0, 1)
+    if cv == "given":
+        cv = [(np.flatnonzero(person != i), np.flatnonzero(person == i)) for i in range(30)]
+    scores = cancor.cross_validate(x, y, 1, cv=cv, groups=person)
+    assert scores.pooled
+    assert scores.correlations[0] > 0.9
+    assert_allclose(cancor.tune(x, y, grid=[0], cv=cv, groups=person).scores, [scores.correlations])
+
+
+def test_only_few_whole_groups_are_pooled():
+    x, y, person = people(0, 1)
+    assert not cancor.cross_validate(x, y, 1, cv=6, groups=person).pooled
+    assert not cancor.cross_validate(x, y, 1, cv=folds_of(240), groups=person % 3).pooled
+
+
+def test_unrelated_groups_score_about_zero_when_pooled():
+    scores = [
+        cancor.cross_validate(x, y, 1, cv="loo", groups=person).correlations
+        for x, y, person in (people(seed, 0) for seed in range(400))
+    ]
+    assert abs(np.mean(scores)) < 0.05
 
 
 def test_missing_rows_leave_every_fold():

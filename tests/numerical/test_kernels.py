@@ -77,7 +77,7 @@ def test_one_row_of_a_long_narrow_table_counts(row):
     ("p", "q", "k"), [(1, 1, 1), (3, 30, 2), (15, 9, 1), (70, 4, 3), (30, 27, 27), (210, 70, 66)]
 )
 @pytest.mark.parametrize("confounds", [0, 2])
-def test_new_rows_are_mapped_by_least_squares(rows, p, q, k, confounds):
+def test_new_rows_are_mapped_by_regression(rows, p, q, k, confounds):
     x, y = linked(300 + rows, p, q)
     given = linked(300 + rows, 2, 1, seed=5)[0][:, :confounds]
     old, new = ({"confounds": part} if confounds else {} for part in (given[:300], given[300:]))
@@ -88,9 +88,12 @@ def test_new_rows_are_mapped_by_least_squares(rows, p, q, k, confounds):
         return design @ np.linalg.lstsq(design[:300], values[:300])[0]
 
     scores = (x - fitted(x)) @ result.x.weights
+    predicted = reference.prediction(
+        scores, y, result.x.std_weights, 0.2, True, given, train=slice(300)
+    )
     for layout in (x[300:], np.asfortranarray(x[300:]), x[300:].astype(">f8")):
         assert_allclose(result.x.transform(layout, **new), scores[300:], 0, 1e-10)
-        assert_allclose(result.predict(layout, **new), fitted(y, scores)[300:], 0, 1e-9)
+        assert_allclose(result.predict(layout, **new), predicted[300:], 0, 1e-9)
     restored = result.x.inverse_transform(scores[300:], **new)
     assert_allclose(restored, fitted(x, scores)[300:], 0, 1e-9)
     assert_array_equal(result.predict(x[300:], **new), result.predict(x[300:], threads=1, **new))

@@ -79,7 +79,7 @@ def test_blocks_keep_their_own_means_from_counting():
         x, y = rng.standard_normal((2, 48, 2)) + 2 * rng.standard_normal((6, 2))[blocks]
         return x, y, {}
 
-    assert rejected(make, 0, trials=50) > 0.9
+    assert rejected(make, 0, trials=50, rows="independent") > 0.9
     assert 0.025 <= rejected(make, 0, blocks=blocks) <= 0.08
 
 
@@ -119,9 +119,10 @@ def test_a_tuned_penalty_is_chosen_again_each_time(confounded):
         "rng": 0,
     }
     tuned = cancor.permutation_test(x, y, 1, reg="cv", **options)
-    fixed = cancor.permutation_test(x, y, 1, reg=tuned.result.reg, **options)
-    assert_allclose(tuned.statistics, fixed.statistics)
-    assert np.mean(np.isclose(tuned.null_distribution, fixed.null_distribution)) < 0.5
+    best = np.nanmax(cancor.tune(x, y, confounds=options["confounds"]).scores)
+    assert_allclose(tuned.statistics, best)
+    assert len(np.unique(tuned.null_distribution)) == 19
+    assert np.median(tuned.null_distribution) < best
 
 
 def test_pairs_past_the_rank_and_perfect_ones():

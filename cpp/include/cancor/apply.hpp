@@ -60,6 +60,10 @@ CANCOR_API void score(const Records& records, const Data& data, const Options& o
 /// Correlations (cols, k) of one side's columns with the other side's training scores.
 CANCOR_API void cross_loadings(const Records& records, int side, ArrayOutput& output);
 
+/// The share (k) of the variance of one side's standardised columns that each score of the side
+/// `scored` adds to the earlier ones.
+CANCOR_API void variance_shares(const Records& records, int side, int scored, ArrayOutput& output);
+
 /// (5, batch, steps): Wilks' lambda, Rao's F, its two degrees of freedom, and Bartlett's chi-square
 /// (on the first of those), for the tests that the correlations from each step on are zero. One
 /// problem has a step for each pair within its ranks; in a batch, later steps are NaN. Throws where

@@ -25,7 +25,18 @@ struct Resampling {
   Index resamples = 1000;
   bool tune_penalties =
       false;  ///< Choose the penalties by `tune`, inside each fold or permutation.
+  /// If positive, the rows are a series in which rows this far apart are about independent. Folds
+  /// are then contiguous, permutations are shifts, and resamples are made of stretches of rows.
+  Index memory = 0;
+  Labels whole_groups{};                  ///< Rows that a permutation test moves together.
+  std::span<const Index> permutations{};  ///< (count, n): if given, the only orders tested.
+  bool roy = false;                       ///< Test the largest correlation, not Wilks' lambda.
 };
+
+/// The `memory` of a plan: 0 unless both sides are serially dependent, or are known to be. Each
+/// label of the plan's `groups` is a series of its own.
+CANCOR_API Index serial_memory(const Data& data, const Options& options, const Resampling& plan,
+                               bool known_series = false);
 
 struct Tuning {
   std::array<std::vector<double>, 2> grid;
@@ -48,7 +59,7 @@ CANCOR_API CrossValidation cross_validate(const Data& data, const Options& optio
                                           const Resampling& plan);
 
 struct PermutationTest {
-  std::vector<double> statistics;         ///< (k): -ln L at each step.
+  std::vector<double> statistics;         ///< (k); NaN for a step that was not tested.
   std::vector<double> pvalues;            ///< (k), family-wise.
   std::vector<double> null_statistics;    ///< (resamples, k)
   std::vector<double> null_correlations;  ///< (resamples): the first penalised correlation.

@@ -20,6 +20,7 @@ struct Rows : Selection {
   bool repeated = true;           ///< Whether the weights are whole numbers.
   double unit = 1;                ///< The weight of a row whose root is 1.
   Index dropped = 0;              ///< Rows left out for NaN, or for a weight of 0.
+  bool copies = false;            ///< As in `Sample`.
 
   double root(Index i) const { return roots == nullptr ? 1 : roots[i]; }
   /// The rows at some positions, with their weights.

@@ -106,6 +106,7 @@ Rows select_rows(Arena& arena, const Sample& sample, bool drop_missing) {
       rows = {{kept, index}};
     }
   }
+  rows.copies = sample.copies;
   rows.dropped = sample.rows.count - rows.count;
   rows.mass = rows.n = static_cast<double>(rows.count);
   if (weights != nullptr && rows.count > 0) take_roots(rows, weights);

@@ -17,6 +17,7 @@ struct Sample {
   Table weights;
   Table confounds;
   Selection rows;
+  bool copies = false;  ///< Whether the weights count draws, so that their units matter.
 };
 
 /// Applies the weights and, if asked, leaves out rows with NaN. Rows of weight 0 are left out too.

@@ -31,8 +31,8 @@ class Aligner {
   }
 
   /// In order of strength, each full pair takes the free one whose scores, over all the rows,
-  /// covary most with its own. Writes the weights and loadings, and the `matches`.
-  void align(const double* record, double* out, Index* matches) const {
+  /// covary most with its own. Writes the weights and loadings.
+  void align(const double* record, double* out) const {
     const Scratch scratch;
     const Index k = full_.components;
     const Index candidates = std::min(own_.components, rank(record, own_));
@@ -44,7 +44,7 @@ class Aligner {
     }
     double* signs = zero_vector(scratch, k);
     bool* taken = scratch->filled(candidates, false);
-    std::fill_n(matches, k, 0);
+    auto* matches = scratch->filled<Index>(k, 0);
     for (Index c = 0; c < live(); ++c) {
       double best = -1;
       for (Index other = 0; other < candidates; ++other) {

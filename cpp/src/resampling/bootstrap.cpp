@@ -1,6 +1,7 @@
 // A resample is the original rows with whole-number weights, fitted as one problem of a batch.
 #include "cancor/resampling.hpp"
 #include "fitting/batch.hpp"
+#include "pairs/degeneracy.hpp"
 #include "resampling/aligner.hpp"
 #include "resampling/intervals.hpp"
 #include "resampling/random.hpp"
@@ -26,16 +27,42 @@ Sample draw(Arena& arena, Sample sample, const Units& units, std::uint64_t seed,
     const std::int32_t times = draws[units.of_row[i]];
     index[count] = sample.rows.source(i);
     weights[index[count]] = times;
-    count += (times > 0) == in_bag;
+    const auto left_out = [&](Index row) {
+      return draws[units.of_row[std::clamp<Index>(row, 0, sample.rows.count - 1)]] == 0;
+    };
+    count +=
+        in_bag ? times > 0 : times == 0 && left_out(i - units.margin) && left_out(i + units.margin);
   }
   sample.rows = {count, index};
   if (in_bag) sample.weights = {weights, sample.sides[0].rows, 1, sizeof(double), sizeof(double)};
+  sample.copies = true;
   return sample;
 }
 
+/// Refuses if over a tenth of the first resamples have too few distinct rows for these ranks. The
+/// rest would be a biased choice. `spent` is what the mean and the confounds take.
+void require_room(const Sample& sample, const Units& units, const Resampling& plan,
+                  const double* fitted, const Layout& layout, double spent) {
+  const auto& [x, y] = layout.sides;
+  const std::array ranks{fitted[x.rank], fitted[y.rank]};
+  const std::array regs{fitted[x.reg], fitted[y.reg]};
+  if (solvable(ranks, regs, work_of(units.count) / 4 - spent)) return;  // Draws keep about 63%.
+  const Index tried = std::min<Index>(plan.resamples, 200);
+  Index lost = 0;
+  for (Index i = 0; i < tried; ++i) {
+    const Scratch scratch;
+    const Index distinct = draw(scratch, sample, units, plan.seed, i, true).rows.count;
+    lost += !solvable(ranks, regs, work_of(distinct) - spent);
+    checkpoint();
+  }
+  if (10 * lost <= tried) return;
+  throw DegenerateError(message(lost, " of ", tried,
+                                " resamples would be degenerate: each holds about 63% of the rows, "
+                                "too few for these columns; use a penalty, such as reg=\"auto\""));
+}
+
 /// The bases in which every resample is measured.
-Bases shared_bases(Arena& arena, const Sample& sample, const Options& options, Index pairs) {
-  Problem whole = open_problem(arena, sample, false);
+Bases shared_bases(Arena& arena, Problem& whole, const Options& options, Index pairs) {
   auto demands = demands_of(options, whole, pairs);
   if (whole.wide() || !demands) return {};
   for (Demand& demand : *demands) demand.tolerance /= 2;  // A resample has fewer distinct rows.
@@ -58,7 +85,10 @@ Bootstrap bootstrap(const Data& data, const Options& options, const Resampling& 
   Call call(options.execution);
   const Scratch scratch;
   const Sample sample = usable_sample(scratch, data, options, "bootstrap");
-  const Units units(scratch, sample, plan.groups, "groups");
+  const Index n = sample.rows.count;
+  const Units units = plan.memory > 0 && plan.groups.count == 0
+                          ? Units(scratch, n, std::min(4 * plan.memory, ceil_div(n, 12)))
+                          : Units(scratch, sample, plan.groups, "groups");
   if (units.count < 2) {
     throw Error("groups has one label, so every resample would be the same; it needs at least 2");
   }
@@ -72,7 +102,10 @@ Bootstrap bootstrap(const Data& data, const Options& options, const Resampling& 
   Options tolerant = options;
   tolerant.mark_failures = true;
 
-  const Bases bases = shared_bases(scratch, sample, options, own.components);
+  Problem whole = open_problem(scratch, sample, false);
+  require_room(sample, units, plan, fitted, full,
+               work_of(sample.rows.count) - whole.facts.dimension);
+  const Bases bases = shared_bases(scratch, whole, options, own.components);
 
   const Index quantities = 2 * (p + q) * k;
   if (work_of(plan.resamples, quantities) > 1e17) throw std::bad_alloc();
@@ -101,15 +134,14 @@ Bootstrap bootstrap(const Data& data, const Options& options, const Resampling& 
       usable[i] = aligner.usable(record);
       if (!usable[i]) return;
       const Scratch local;
-      Index* matches = local->take<Index>(k);
-      aligner.align(record, aligned.row(i), matches);
+      aligner.align(record, aligned.row(i));
       const Sample rest = draw(local, sample, units, plan.seed, first + i, false);
       if (rest.rows.count < 3) return;  // Two rows always correlate perfectly.
       const PairedSums sums =
           score_sample(local, record, own, rest, select_rows(local, rest, false));
+      // In the resample's own order: the matching has seen the rows left out.
       for (Index c = 0; c < k; ++c) {
-        out.oob_correlations[(first + i) * k + c] =
-            c < aligner.live() ? sums.correlation(matches[c]) : 0;
+        out.oob_correlations[(first + i) * k + c] = c < aligner.live() ? sums.correlation(c) : 0;
       }
     });
 

@@ -31,7 +31,7 @@ CrossValidation cross_validate(const Data& data, const Options& options, const R
         }
         for (const int s : {0, 1}) out.fold_regs[2 * fold + s] = record[layout.sides[s].reg];
         const Sample test = folds.test(arena, fold);
-        held_out.record(fold, test.rows.count,
+        held_out.record(fold, test.rows.count, folds.holds_out_few_groups(fold),
                         score_sample(arena, record, layout, test, select_rows(arena, test, false)));
         call.advance(1);
       });

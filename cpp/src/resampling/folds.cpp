@@ -18,12 +18,20 @@ Selection all_but(Arena& arena, const Selection& positions, Index count) {
 }
 
 Folds::Folds(Arena& arena, const Sample& sample, const Resampling& plan)
-    : sample_(sample), splits_(plan.splits), count_(std::ssize(plan.splits)) {
+    : sample_(sample),
+      splits_(plan.splits),
+      count_(std::ssize(plan.splits)),
+      gap_(plan.groups.count > 0 ? 0 : plan.memory) {
   if (count_ > 0) {
     check_splits(arena);
   } else {
     deal_rows(arena, plan);
   }
+  if (plan.groups.count == 0) return;
+  group_ = arena.filled<Index>(sample.sides[0].rows, -1);
+  const Scratch scratch(arena);
+  const Units units(scratch, sample, plan.groups, "groups");
+  for (Index i = 0; i < sample.rows.count; ++i) group_[sample.rows.source(i)] = units.of_row[i];
 }
 
 void Folds::check_splits(Arena& arena) {
@@ -51,7 +59,8 @@ void Folds::check_splits(Arena& arena) {
   for (Index i = 0; i < sample_.rows.count; ++i) usable_[sample_.rows.source(i)] = true;
 }
 
-// In a random order, each unit joins the fold that has the fewest rows so far.
+// In a random order, each unit joins the fold that has the fewest rows so far. A series is cut
+// into stretches instead.
 void Folds::deal_rows(Arena& arena, const Resampling& plan) {
   const Index n = sample_.rows.count;
   const Units units(arena, sample_, plan.groups, "groups");
@@ -62,7 +71,9 @@ void Folds::deal_rows(Arena& arena, const Resampling& plan) {
                         plan.groups.count > 0 ? "groups, " : "rows, ", units.count));
   }
   Index* fold_of_row = units.of_row;
-  if (plan.folds != 0) {
+  if (gap_ > 0) {
+    for (Index i = 0; i < n; ++i) fold_of_row[i] = i * count_ / n;
+  } else if (plan.folds != 0) {
     const Scratch scratch(arena);
     Index* sizes = arena.filled<Index>(units.count, 0);
     for (Index i = 0; i < n; ++i) ++sizes[units.of_row[i]];
@@ -86,6 +97,16 @@ void Folds::deal_rows(Arena& arena, const Resampling& plan) {
                  "cv");
 }
 
+Selection Folds::with_gap(Arena& arena, Index fold) const {
+  const Selection test = (*dealt_)[fold];
+  if (gap_ == 0) return test;
+  const Index first = std::max<Index>(test.index[0] - gap_, 0);
+  const Index count = std::min(test.index[0] + test.count + gap_, sample_.rows.count) - first;
+  Index* index = arena.take<Index>(count);
+  std::iota(index, index + count, first);
+  return {count, index};
+}
+
 Sample Folds::at_positions(Arena& arena, const Selection& positions) const {
   Sample out = sample_;
   out.rows = sample_.rows.at(arena, positions);
@@ -102,7 +123,7 @@ Sample Folds::usable_among(Arena& arena, std::span<const Index> rows) const {
 
 Sample Folds::train(Arena& arena, Index fold) const {
   if (!dealt_) return usable_among(arena, splits_[fold].train);
-  return at_positions(arena, all_but(arena, (*dealt_)[fold], sample_.rows.count));
+  return at_positions(arena, all_but(arena, with_gap(arena, fold), sample_.rows.count));
 }
 
 Sample Folds::test(Arena& arena, Index fold) const {
@@ -112,8 +133,10 @@ Sample Folds::test(Arena& arena, Index fold) const {
 std::optional<Selection> Folds::left_out(Arena& arena, Index fold) const {
   const Index n = sample_.rows.count;
   const auto worth_it = [n](Index count) { return count > 0 && 5 * count <= 3 * n; };
-  if (dealt_)
-    return worth_it((*dealt_)[fold].count) ? std::optional((*dealt_)[fold]) : std::nullopt;
+  if (dealt_) {
+    const Selection positions = with_gap(arena, fold);
+    return worth_it(positions.count) ? std::optional(positions) : std::nullopt;
+  }
   const auto& train = splits_[fold].train;
   const Index count = n - std::ranges::count_if(train, [&](Index row) { return usable_[row]; });
   if (!worth_it(count)) return std::nullopt;
@@ -126,6 +149,21 @@ std::optional<Selection> Folds::left_out(Arena& arena, Index fold) const {
     if (!trained[sample_.rows.source(i)]) index[found++] = i;
   }
   return found == count ? std::optional(Selection{count, index}) : std::nullopt;
+}
+
+bool Folds::holds_out_few_groups(Index fold) const {
+  if (group_ == nullptr) return false;
+  const Scratch scratch;
+  const Selection rows = test(scratch, fold).rows;
+  std::array<Index, fewest_held_out> held{};
+  Index count = 0;
+  const auto is_held = [&](Index row) {
+    return std::count(held.begin(), held.begin() + count, group_[row]) > 0;
+  };
+  for (Index i = 0; i < rows.count && count < fewest_held_out; ++i) {
+    if (!is_held(rows.source(i))) held[count++] = group_[rows.source(i)];
+  }
+  return count < fewest_held_out && (dealt_ || std::ranges::none_of(splits_[fold].train, is_held));
 }
 
 void Folds::for_each(double work_each, FunctionRef<void(Index, Arena&)> task) const {
@@ -141,7 +179,7 @@ void Folds::for_each(double work_each, FunctionRef<void(Index, Arena&)> task) co
 }
 
 Resampling inner_plan(Arena& arena, const Sample& sample, const Resampling& outer) {
-  Resampling plan{.fold_seed = outer.fold_seed, .groups = outer.groups};
+  Resampling plan{.fold_seed = outer.fold_seed, .groups = outer.groups, .memory = outer.memory};
   plan.folds = std::min(plan.folds, Units(arena, sample, outer.groups, "groups").count);
   return plan;
 }

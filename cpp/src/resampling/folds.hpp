@@ -9,6 +9,9 @@
 
 namespace cancor {
 
+/// The fewest rows, or whole groups, on which a fold has a correlation of its own.
+inline constexpr Index fewest_held_out = 5;
+
 /// The positions below `count` that are not among the sorted `positions`.
 Selection all_but(Arena& arena, const Selection& positions, Index count);
 
@@ -22,20 +25,26 @@ class Folds {
   /// The positions in the sample of the rows that a fold does not train on, in order. No answer
   /// if it trains on a row twice, leaves out none, or leaves out far more than it keeps.
   std::optional<Selection> left_out(Arena& arena, Index fold) const;
+  /// Whether a fold tests on too few groups for a correlation, and trains on no row of theirs.
+  bool holds_out_few_groups(Index fold) const;
   /// Runs task(fold, arena) for each fold, naming the fold in any error.
   void for_each(double work_each, FunctionRef<void(Index, Arena&)> task) const;
 
  private:
   void check_splits(Arena& arena);
   void deal_rows(Arena& arena, const Resampling& plan);
+  /// The positions of a dealt fold's test rows and of the gap around them.
+  Selection with_gap(Arena& arena, Index fold) const;
   Sample at_positions(Arena& arena, const Selection& positions) const;
   Sample usable_among(Arena& arena, std::span<const Index> rows) const;
 
   Sample sample_;
   std::span<const Split> splits_;
   Index count_;
+  Index gap_;  // Rows on each side of a fold of a series, which it does not train on.
   std::optional<Groups> dealt_;  // Each fold's test rows, unless splits were given.
   bool* usable_ = nullptr;       // By row of the tables, for given splits.
+  Index* group_ = nullptr;       // By row of the tables, if there are groups.
 };
 
 /// The plan that tunes penalties within part of another plan's rows.

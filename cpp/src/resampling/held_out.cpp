@@ -1,18 +1,23 @@
 #include "resampling/held_out.hpp"
 
+#include "resampling/folds.hpp"
+
 namespace cancor {
 
-void HeldOut::record(Index fold, Index rows, const PairedSums& sums) {
-  sizes_[fold] = rows;
+void HeldOut::record(Index fold, Index rows, bool few_groups, const PairedSums& sums) {
+  sizes_[fold] = {rows < fewest_held_out, few_groups};
   for (Index pair = 0; pair < pairs_; ++pair) {
     values_[fold * pairs_ + pair] = {sums.correlation(pair), sums.products(pair)};
   }
 }
 
-bool HeldOut::pooled() const { return std::ranges::min(sizes_) < fewest_rows; }
+// Centring within a fold of few groups would remove what differs between groups.
+bool HeldOut::pooled() const {
+  return std::ranges::any_of(sizes_, [](Size size) { return size.few_rows || size.few_groups; });
+}
 
 double HeldOut::in_fold(Index fold, Index pair) const {
-  return sizes_[fold] < fewest_rows ? not_a_number : values_[fold * pairs_ + pair].correlation;
+  return sizes_[fold].few_rows ? not_a_number : values_[fold * pairs_ + pair].correlation;
 }
 
 // Pooled scores keep their training centres. A fold's two scores change sign together, so these

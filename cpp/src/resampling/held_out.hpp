@@ -11,19 +11,22 @@ class HeldOut {
  public:
   HeldOut(Index folds, Index pairs) : pairs_(pairs), sizes_(folds), values_(folds * pairs) {}
 
-  void record(Index fold, Index rows, const PairedSums& sums);
+  void record(Index fold, Index rows, bool few_groups, const PairedSums& sums);
   bool pooled() const;
   double in_fold(Index fold, Index pair) const;
   double overall(Index pair) const;
 
  private:
-  static constexpr Index fewest_rows = 5;
   struct Value {
     double correlation;
     std::array<double, 3> products;
   };
+  struct Size {
+    bool few_rows;
+    bool few_groups;
+  };
   Index pairs_;
-  std::vector<Index> sizes_;
+  std::vector<Size> sizes_;
   std::vector<Value> values_;
 };
 

@@ -2,6 +2,7 @@
 #include "fitting/problem.hpp"
 #include "fitting/side.hpp"
 #include "pairs/degeneracy.hpp"
+#include "resampling/refitted.hpp"
 #include "resampling/shuffling.hpp"
 #include "resampling/stepwise.hpp"
 #include "resampling/tune.hpp"
@@ -11,138 +12,197 @@
 namespace cancor {
 namespace {
 
+double work_of_one(const Variates& variates) {
+  const auto& [x, y] = variates.scores;
+  return work_of(x.rows, 2 * x.cols * y.stride + 300) + 2e4 +
+         work_of(10, x.cols, y.cols, std::min(x.cols, y.cols));
+}
+
 /// Tests the identity and each permutation, a row of `results` for each.
 void test_all(const Variates& variates, const Shuffler& shuffler, const Matrix<double>& results,
               Call& call) {
-  const auto& [x, y] = variates.scores;
-  const double work = work_of(x.rows, 2 * x.cols * y.stride + 300) + 2e4 +
-                      work_of(10, x.cols, y.cols, std::min(x.cols, y.cols));
   const Index group = orders_at_once(variates);
-  parallel_over_problems(ceil_div(results.rows, group), work_of(results.rows, work),
-                         [&](Index task) {
-                           const Scratch scratch;
-                           const Index size = std::min(group, results.rows - task * group);
-                           std::array<const Index*, lanes> orders{};
-                           for (Index l = 0; l < size; ++l) {
-                             orders[l] = shuffler.order(scratch, task * group + l);
-                           }
-                           test_orders(variates, std::span(orders).first(size),
-                                       results.middle_rows(task * group, size));
-                           call.advance(task == 0 ? size - 1 : size);
-                         });
+  const double work = work_of(results.rows, work_of_one(variates));
+  parallel_over_problems(ceil_div(results.rows, group), work, [&](Index task) {
+    const Scratch scratch;
+    const Index size = std::min(group, results.rows - task * group);
+    std::array<const Index*, lanes> orders{};
+    for (Index l = 0; l < size; ++l) orders[l] = shuffler.order(scratch, task * group + l);
+    test_orders(variates, std::span(orders).first(size), results.middle_rows(task * group, size));
+    call.advance(task == 0 ? size - 1 : size);
+  });
 }
 
-/// The share of rows, the observed first one among them, whose statistic reaches its.
+/// The share of rows, the observed first one among them, whose statistic reaches its. One that was
+/// not computed counts as reaching.
 double share_reaching(const Matrix<double>& results, Index step) {
-  Index reached = 0;  // Rounding must not break a tie, as discrete data have many.
-  for (Index i = 0; i < results.rows; ++i) {
-    reached += results(i, step) >= results(0, step) * (1 - 1e-9) - 1e-14;
-  }
-  return work_of(reached) / work_of(results.rows);
+  // Rounding must not break a tie, as discrete data have many.
+  const double least = results(0, step) * (results(0, step) > 0 ? 1 - 1e-9 : 1 + 1e-9) - 1e-14;
+  Index below = 0;
+  for (Index i = 0; i < results.rows; ++i) below += results(i, step) < least;
+  return work_of(results.rows - below) / work_of(results.rows);
 }
 
-/// What is left of both sides avoids the earlier pairs, and a plain shuffle undoes that alignment.
-/// Where the sides fill much of the rows' space, null pairs then look real. So later steps are
-/// tested again, with the earlier pairs removed as confounds are, until the p-value passes a half.
-void retest_later_steps(const Variates& variates, const Sample& sample, const Reader& reader,
-                        const Resampling& plan, const Matrix<double>& results, Call& call) {
-  const Scratch scratch;
-  const Index n = reader.rows.count;
-  const auto pairs = zeros(scratch, variates.steps, n);
+/// The variates without their first `step` pairs, as a problem of one step.
+Variates after(Arena& arena, const Variates& variates, Index step, bool with_largest) {
+  Variates rest{{}, 1, with_largest ? variates.to_correlation : 0};
   for (const int s : {0, 1}) {
-    const auto rows = transposed_copy(scratch, variates.scores[s].left(variates.steps));
-    for (Index j = 0; j < rows.rows; ++j) {
-      add_row(pairs, j, inverse_root(dot(rows.row(j), rows.row(j), n)), rows, j);
-    }
+    const Matrix<double>& all = variates.scores[s];
+    rest.scores[s] = matrix(arena, all.rows, all.cols - step);
+    copy_exactly(all.block(0, step, all.rows, all.cols - step), rest.scores[s]);
   }
-  const auto own = matrix(scratch, results.rows, 2);
-  for (Index step = 1; step < variates.steps && share_reaching(results, step - 1) <= 0.5; ++step) {
-    const Scratch local;
-    Variates rest{{}, 1, 0};
-    for (const int s : {0, 1}) {
-      const Matrix<double>& all = variates.scores[s];
-      rest.scores[s] = matrix(local, n, all.cols - step);
-      copy_exactly(all.block(0, step, n, all.cols - step), rest.scores[s]);
-    }
-    const Complement complement(local, reader, pairs.top(step));
-    test_all(rest.reduced(local, complement), Shuffler(local, sample, complement.kept(), plan), own,
-             call);
-    for (Index i = 0; i < results.rows; ++i) results(i, step) = own(i, 0);
-  }
+  return rest;
 }
 
 /// A sample, made ready to be shuffled.
 class Shuffled {
  public:
-  /// `lost` dimensions are already gone from the sample's rows.
-  Shuffled(Arena& arena, const Sample& sample, double lost, const Options& options,
-           const Resampling& plan)
+  /// The sample is already centred within `blocks`, if there are any.
+  Shuffled(Arena& arena, const Sample& sample, const Units* blocks, const Pairings* pairings,
+           const Options& options, const Resampling& plan)
       : sample_(sample),
         plan_(plan),
+        blocks_(blocks),
+        pairings_(pairings),
         problem_(open_problem(arena, sample, false)),
-        complement_(arena, problem_.sides[0]),
-        shuffler_(arena, sample, complement_.kept(), plan),
-        observed_(plan.tune_penalties ? tuned(sample, options) : options) {
+        tuning_plan_{
+            .fold_seed = plan.fold_seed, .groups = plan.whole_groups, .memory = plan.memory},
+        observed_(plan.tune_penalties ? with_tuned_penalties(sample, options, tuning_plan_)
+                                      : options),
+        dimension_(problem_.facts.dimension -
+                   (blocks == nullptr ? 0 : work_of(blocks->count - 1))) {
     for (const int s : {0, 1}) {
       const Examined examined =
           examine(arena, problem_.sides[s], problem_.facts, ridge_of(observed_, s));
       sides_[s] = axes_over_rows(arena, examined, default_tolerance);
       regs_[s] = examined.reg;
+      ranks_[s] = work_of(sides_[s].axes.rank());
     }
-    const std::array ranks{work_of(sides_[0].axes.rank()), work_of(sides_[1].axes.rank())};
-    const double dimension = problem_.facts.dimension - lost;
-    require_solvable(ranks, regs_, dimension);
-    crowded_ = regs_[0] + regs_[1] > 0 || ranks[0] + ranks[1] > dimension / 4;
+    require_solvable(ranks_, regs_, dimension_);
   }
 
   /// A row for the identity and for each permutation: the statistic of each of the first k steps
   /// that the ranks allow, then the first correlation.
   Matrix<double> test(Arena& arena, Index k, Call& call) const {
     const Index steps = std::min({k, sides_[0].axes.rank(), sides_[1].axes.rank()});
-    const auto results = matrix(arena, plan_.resamples + 1, steps + 1);
+    const Index count = 1 + (pairings_ == nullptr ? plan_.resamples : pairings_->count());
+    const auto results = matrix(arena, count, steps + 1);
+    for (Index i = 0; i < count; ++i) std::fill_n(results.row(i), steps, not_a_number);
     const Variates variates = variates_of(arena, sides_, regs_, steps);
-    test_all(variates.reduced(arena, complement_), shuffler_,
-             results.top(plan_.tune_penalties ? 1 : results.rows), call);
-    if (plan_.tune_penalties) test_retuned(results, call);
-    if (crowded_) retest_later_steps(variates, sample_, problem_.sides[0], plan_, results, call);
+    const bool screened = pairings_ == nullptr && !plan_.roy;
+    if (screened) shuffle(variates, {}, results, call);
+    for (Index step = 0; step < steps; ++step) {
+      if (!screened || (step > 0 && !settled(results, step))) {
+        test_step(variates, step, results, call);
+      }
+      if (step == 0 && plan_.tune_penalties) test_retuned(results, call);
+      if (share_reaching(results, step) > 0.5) break;
+    }
     return results;
   }
 
  private:
-  Options tuned(const Sample& sample, const Options& options) const {
-    return with_tuned_penalties(sample, options, {.fold_seed = plan_.fold_seed});
+  /// One pass of shuffles gives every step, but ignores that what is left of both sides avoids the
+  /// earlier pairs, so null pairs look too strong. It settles a step that looks null even so, or
+  /// that passes every shuffle by more than the lost dimensions, at most two a pair, could add.
+  bool settled(const Matrix<double>& results, Index step) const {
+    if (share_reaching(results, step) > 0.5) return true;
+    const double room = dimension_ - (ranks_[0] + ranks_[1]) / 2;
+    double largest = 0;
+    for (Index i = 1; i < results.rows; ++i) largest = max(largest, results(i, step));
+    return regs_[0] + regs_[1] == 0 &&
+           results(0, step) * (room - 2 * work_of(step)) > room * largest;
   }
 
-  /// Tests each permutation under the penalties that are tuned on it.
+  void shuffle(const Variates& variates, const Matrix<double>& directions,
+               const Matrix<double>& results, Call& call) const {
+    const Scratch scratch;
+    const Complement complement(scratch, problem_.sides[0], blocks_, directions);
+    const Shuffler shuffler(scratch, sample_, complement, plan_);
+    Variates reduced = variates;
+    reduced.scores = {complement.reduce(scratch, variates.scores[0]),
+                      shuffler.source(scratch, complement.reduce(scratch, variates.scores[1]))};
+    test_all(reduced, shuffler, results, call);
+  }
+
+  /// Tests one step, with the earlier pairs removed as confounds are.
+  void test_step(const Variates& variates, Index step, const Matrix<double>& results,
+                 Call& call) const {
+    const Scratch scratch;
+    const Matrix<double>& confounds = problem_.sides[0].confound_basis;
+    const Index n = sample_.rows.count;
+    const auto removed = zeros(scratch, step + confounds.cols, n);
+    for (Index s = 0; s < 2 && step > 0; ++s) {
+      const auto rows = transposed_copy(scratch, variates.scores[s].left(step));
+      for (Index j = 0; j < step; ++j) {
+        add_row(removed, j, inverse_root(dot(rows.row(j), rows.row(j), n)), rows, j);
+      }
+    }
+    const Variates rest = after(scratch, variates, step, step == 0 || plan_.roy);
+    const auto own = matrix(scratch, results.rows, 2);
+    if (pairings_ == nullptr) {
+      shuffle(rest, removed.top(step), own, call);
+    } else {
+      if (confounds.cols > 0) transpose(confounds, removed.middle_rows(step, confounds.cols));
+      const Refitted refitted(scratch, rest, removed, *pairings_);
+      if (step == 0) require_enough_for_shifts(refitted.dimension());
+      parallel_over_problems(own.rows, work_of(own.rows, work_of_one(rest)), [&](Index i) {
+        refitted.test(i, own.row(i));
+        call.advance(i == 0 ? 0 : 1);
+      });
+    }
+    for (Index i = 0; i < results.rows; ++i) {
+      results(i, step) = plan_.roy ? own(i, 1) / variates.to_correlation : own(i, 0);
+      if (step == 0) results(i, variates.steps) = own(i, 1);
+    }
+  }
+
+  void require_enough_for_shifts(double dimension) const {
+    if (plan_.memory == 0 || solvable(ranks_, regs_, dimension)) return;
+    throw DegenerateError(
+        "the rows are a series, so the test shifts the middle half of them, which is too few for "
+        "these columns; use a penalty, such as reg=\"auto\", or rows=\"independent\" if they are");
+  }
+
+  /// Makes the first step's statistic the best cross-validated score of each permutation.
   void test_retuned(const Matrix<double>& results, Call& call) const {
     const Scratch scratch;
-    const auto y = complement_.reduce(scratch, residuals_of(scratch, problem_.sides[1]));
-    parallel_for(plan_.resamples, infinity, [&](Index i) {
+    const Complement complement(scratch, problem_.sides[0], blocks_);
+    const Shuffler shuffler(scratch, sample_, complement, plan_);
+    const auto y = residuals_of(scratch, problem_.sides[1]);
+    const auto source = shuffler.source(scratch, complement.reduce(scratch, y));
+    Sample used = sample_;
+    if (pairings_ != nullptr) used.rows = sample_.rows.at(scratch, pairings_->x_rows());
+    parallel_for(results.rows, infinity, [&](Index i) {
       const Scratch local;
-      const std::array order{shuffler_.order(local, i + 1)};
-      const auto shuffled = complement_.restore(local, take_rows(local, y, {y.rows, order[0]}));
-      Options own;
+      const auto moved =
+          pairings_ != nullptr
+              ? take_rows(local, y, {used.rows.count, pairings_->y_rows(local, i)})
+              : complement.restore(
+                    local,
+                    take_rows(local, source, {complement.kept().count, shuffler.order(local, i)}));
       try {
-        own = tuned(with_y(local, sample_, shuffled, sides_[1].axes.columns), observed_);
+        results(i, 0) = best_tuned_score(with_y(local, used, moved, sides_[1].axes.columns),
+                                         observed_, tuning_plan_);
       } catch (const Error&) {
-        own = observed_;  // A shuffle can put every case of a rare outcome into one fold.
+        if (i == 0) throw;
+        results(i, 0) = -1;  // A shuffle can put every case of a rare outcome into one fold.
       }
-      const Variates variates =
-          variates_of(local, sides_, {own.x.value, own.y.value}, results.cols - 1);
-      test_orders(variates.reduced(local, complement_), order, results.middle_rows(i + 1, 1));
-      call.advance(1);
+      call.advance(i == 0 ? 0 : 1);
     });
   }
 
   Sample sample_;
   const Resampling& plan_;
+  const Units* blocks_;
+  const Pairings* pairings_;
   Problem problem_;
-  Complement complement_;
-  Shuffler shuffler_;
+  Resampling tuning_plan_;
   Options observed_;
+  double dimension_;
   std::array<AxesOverRows, 2> sides_;
   std::array<double, 2> regs_{};
-  bool crowded_ = false;  // Whether later steps need a test of their own.
+  std::array<double, 2> ranks_{};
 };
 
 /// Copies the steps from `first` on.
@@ -171,17 +231,18 @@ PermutationTest permutation_test(const Data& data, const Options& options, const
   const Scratch scratch;
   const Sample sample = usable_sample(scratch, data, options, "permutation_test");
   const Index k = checked_components(options, data.x.cols, data.y.cols, work_of(data.x.rows));
-  if (work_of(plan.resamples, k) > 1e17) throw std::bad_alloc();
-  PermutationTest out{std::vector<double>(k),
-                      std::vector<double>(k, 1.0),
-                      std::vector<double>(plan.resamples * k),
-                      {}};
-  const auto test = [&](const Sample& rows, double lost, Index first, Index last) {
-    record_steps(Shuffled(scratch, rows, lost, options, plan).test(scratch, last, call), first,
-                 out);
+  std::optional<Pairings> pairings;
+  if (Pairings::needed(plan)) pairings.emplace(scratch, sample, plan);
+  const Index count = pairings ? pairings->count() : plan.resamples;
+  if (work_of(count, k) > 1e17) throw std::bad_alloc();
+  PermutationTest out{
+      std::vector<double>(k), std::vector<double>(k, 1.0), std::vector<double>(count * k), {}};
+  const auto test = [&](const Sample& rows, const Units* blocks, Index first, Index last) {
+    const Shuffled shuffled(scratch, rows, blocks, pairings ? &*pairings : nullptr, options, plan);
+    record_steps(shuffled.test(scratch, last, call), first, out);
   };
   if (plan.groups.count == 0) {
-    test(sample, 0, 0, k);
+    test(sample, nullptr, 0, k);
     return out;
   }
 
@@ -193,11 +254,11 @@ PermutationTest permutation_test(const Data& data, const Options& options, const
         "no label of blocks has two rows, so nothing can be shuffled; blocks label the rows that "
         "may be exchanged");
   }
-  const Index exact = data.confounds.cols == 0 ? 1 : 0;
-  if (exact > 0) test(sample, 0, 0, exact);
+  const Index exact = data.confounds.cols == 0 && !pairings ? 1 : 0;
+  if (exact > 0) test(sample, nullptr, 0, exact);
   if (exact == k) return out;
   try {
-    test(centred_within(scratch, sample, blocks), work_of(blocks.count - 1), exact, k);
+    test(centred_within(scratch, sample, blocks), &blocks, exact, k);
   } catch (Error& error) {
     if (exact > 0) {
       return out;  // Too little varies within blocks for a later step to find anything.

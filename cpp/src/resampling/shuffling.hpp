@@ -5,20 +5,30 @@
 
 #include "cancor/resampling.hpp"
 #include "data/groups.hpp"
+#include "resampling/complement.hpp"
 #include "resampling/random.hpp"
 #include "resampling/units.hpp"
 #include "summary/columns.hpp"
 
 namespace cancor {
 
-/// Shuffles coordinates within their blocks.
+/// Shuffles coordinates within their blocks, and flips the signs of contrasts.
 class Shuffler {
  public:
-  Shuffler(Arena& arena, const Sample& sample, const Selection& kept, const Resampling& plan)
-      : count_(kept.count), seed_(plan.seed) {
+  Shuffler(Arena& arena, const Sample& sample, const Complement& complement, const Resampling& plan)
+      : count_(complement.kept().count), seed_(plan.seed), flips_(complement.contrasts()) {
     if (plan.groups.count == 0) return;
-    blocks_.emplace(arena, plan.groups, sample.rows.at(arena, kept), sample.sides[0].rows,
-                    "blocks");
+    blocks_.emplace(arena, plan.groups, sample.rows.at(arena, complement.kept()),
+                    sample.sides[0].rows, "blocks");
+  }
+
+  /// The rows that orders pick from: the coordinates, followed by any flipped ones.
+  Matrix<double> source(Arena& arena, const Matrix<double>& coordinates) const {
+    if (!flips_) return coordinates;
+    const auto both = zeros(arena, 2 * count_, coordinates.cols);
+    copy(coordinates, both.top(count_));
+    for (Index i = 0; i < count_; ++i) add_row(both, count_ + i, -1.0, coordinates, i);
+    return both;
   }
 
   /// Permutation 0 is the identity.
@@ -34,12 +44,14 @@ class Shuffler {
         std::swap(out[members.index[i]], out[members.index[random.below(i + 1)]]);
       }
     }
+    for (Index i = 0; flips_ && i < count_; ++i) out[i] += count_ * random.below(2);
     return out;
   }
 
  private:
   Index count_;
   std::uint64_t seed_;
+  bool flips_;
   std::optional<Groups> blocks_;
 };
 

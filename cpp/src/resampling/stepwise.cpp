@@ -97,6 +97,11 @@ Variates variates_of(Arena& arena, const std::array<AxesOverRows, 2>& sides,
   return out;
 }
 
+void test_product(const Matrix<double>& c, double to_correlation, double* out) {
+  stepwise_statistics(c, 1, to_correlation > 0, out);
+  out[1] *= to_correlation;
+}
+
 Index orders_at_once(const Variates& variates) {
   return std::max(variates.scores[0].cols, variates.scores[1].cols) <= widest_in_lanes ? lanes : 1;
 }

@@ -2,7 +2,6 @@
 #pragma once
 
 #include "fitting/side.hpp"
-#include "resampling/complement.hpp"
 
 namespace cancor {
 
@@ -12,12 +11,6 @@ struct Variates {
   Index steps;
   /// Turns a singular value of their product into a penalised correlation; 0 if none is wanted.
   double to_correlation;
-
-  Variates reduced(Arena& arena, const Complement& complement) const {
-    return {{complement.reduce(arena, scores[0]), complement.reduce(arena, scores[1])},
-            steps,
-            to_correlation};
-  }
 };
 
 Variates variates_of(Arena& arena, const std::array<AxesOverRows, 2>& sides,
@@ -27,6 +20,9 @@ Variates variates_of(Arena& arena, const std::array<AxesOverRows, 2>& sides,
 /// first penalised correlation. Takes up to `orders_at_once` orders.
 void test_orders(const Variates& variates, std::span<const Index* const> orders,
                  const Matrix<double>& results);
+
+/// The same for one step, from the product of whitened scores, with no more columns than rows.
+void test_product(const Matrix<double>& c, double to_correlation, double* out);
 
 Index orders_at_once(const Variates& variates);
 

@@ -139,7 +139,7 @@ struct Search {
         if (parts.axes[s].rank() < parts.axes[s].columns.varying()) dependent[s] = true;
         if (std::ranges::min(grid[s]) == 0 && has_decimal_sum(parts.axes[s])) rounded_sum[s] = true;
       }
-      held_out.record(fold, test.count,
+      held_out.record(fold, test.count, folds.holds_out_few_groups(fold),
                       score_fold(arena, problem, parts, test, grid, k, degenerate + fold * cells));
       if (progress != nullptr) progress->advance(1);
     });
@@ -210,14 +210,23 @@ Tuning tune_sample(const Sample& sample, const Options& options, const Resamplin
   return out;
 }
 
+Tuning tune_within(const Sample& sample, Options options, const Resampling& outer) {
+  const Scratch scratch;
+  options.components = 1;
+  return tune_sample(sample, options, inner_plan(scratch, sample, outer), {}, nullptr);
+}
+
 }  // namespace
 
+double best_tuned_score(const Sample& sample, const Options& options, const Resampling& outer) {
+  double best = -1;
+  for (const double score : tune_within(sample, options, outer).scores)
+    best = std::fmax(best, score);
+  return best;
+}
+
 Options with_tuned_penalties(const Sample& sample, Options options, const Resampling& outer) {
-  const Scratch scratch;
-  Options first_pair = options;
-  first_pair.components = 1;
-  const Tuning tuning =
-      tune_sample(sample, first_pair, inner_plan(scratch, sample, outer), {}, nullptr);
+  const Tuning tuning = tune_within(sample, options, outer);
   options.x.value = tuning.best[0];
   options.y.value = tuning.best[1];
   return options;

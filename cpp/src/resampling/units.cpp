@@ -35,6 +35,11 @@ Units::Units(Arena& arena, const Sample& sample, const Labels& labels, const cha
   }
 }
 
+Units::Units(Arena& arena, Index rows, Index length)
+    : count(rows / length), margin(length / 4), of_row(arena.take<Index>(rows)) {
+  for (Index i = 0; i < rows; ++i) of_row[i] = i * count / rows;
+}
+
 double fitting_work(const Sample& sample) {
   const double cols = work_of(sample.sides[0].cols + sample.sides[1].cols + lanes);
   const double rank = min(cols, work_of(sample.rows.count));

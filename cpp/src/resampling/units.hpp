@@ -12,9 +12,12 @@ Sample usable_sample(Arena& arena, const Data& data, const Options& options, con
 /// The units that are resampled: groups of rows, or else single rows.
 struct Units {
   Units(Arena& arena, const Sample& sample, const Labels& labels, const char* name);
+  /// Stretches of about `length` rows.
+  Units(Arena& arena, Index rows, Index length);
 
   Index count = 0;
-  Index* of_row;  ///< For each row of the sample's selection.
+  Index margin = 0;  ///< Rows at the edge of a unit that depend on the next one.
+  Index* of_row;     ///< For each row of the sample's selection.
 };
 
 /// Operations in one fit of the sample, roughly.

@@ -135,4 +135,17 @@ void cross_loadings(const Records& records, int side, ArrayOutput& output) {
   });
 }
 
+void variance_shares(const Records& records, int side, int scored, ArrayOutput& output) {
+  for (const int s : {side, scored}) check_records(records, s);
+  const Broadcast shape = shape_of(records);
+  const Layout& layout = records.layout;
+  const Index k = layout.components;
+  double* all = output.allocate(shape.shape(), std::array{k});
+  const Call call({});
+  const double work = work_of(30 + k, layout.sides[0].cols + layout.sides[1].cols, k);
+  for_each_problem(records, shape, work, [&](Index problem, Index number) {
+    write_shares(records[number], layout, side, scored, all + problem * k);
+  });
+}
+
 }  // namespace cancor

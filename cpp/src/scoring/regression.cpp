@@ -4,6 +4,67 @@
 #include "whitening/penalty.hpp"
 
 namespace cancor {
+namespace {
+
+Matrix<double> std_weights(Arena& arena, const double* record, const SideLayout& at, Index k) {
+  const auto weights = padded(arena, record + at.weights, at.cols, k);
+  for (Index j = 0; j < at.cols; ++j) scale_row(weights, j, record[at.std + j]);
+  return weights;
+}
+
+/// The correlations of a side's scores with one another: the identity, unless it has a ridge.
+Matrix<double> among_scores(Arena& arena, const double* record, const SideLayout& at, Index k) {
+  return cross_product(arena, std_weights(arena, record, at, k),
+                       padded(arena, record + at.loadings, at.cols, k));
+}
+
+/// The lower triangular map from a side's scores to what each adds to the earlier ones.
+Matrix<double> orthonormaliser(Arena& arena, const double* record, const SideLayout& at, Index k) {
+  return cholesky(arena, among_scores(arena, record, at, k), 1e-14).inverse;
+}
+
+/// From the correlations C (k, cols) of the scores with the columns of `to`, the slopes of the
+/// ridge regression within the span of the weights W, times the factor that fits best.
+/// W'(Sxx + penalty)W is a diagonal D, so the slopes are B = D^-1 C. With R the scores'
+/// correlations, the factor is <B, C> / <B, RB>.
+Matrix<double> ridge_slopes(Arena& arena, const double* record, const SideLayout& from,
+                            const SideLayout& to, const Matrix<double>& correlations) {
+  const Index k = correlations.rows;
+  const bool scaled = record[from.scaled] != 0;
+  const auto penalty = penalty_of(record[from.reg], scaled, record + from.std, from.cols);
+  const auto among = among_scores(arena, record, from, k);
+  double* diagonal = arena.filled(k, penalty.keep);
+  for (Index j = 0; j < from.cols; ++j) {
+    const double std = record[from.std + j];
+    const double added = penalty.on_column(std);
+    for (Index c = 0; c < k; ++c) {
+      const double weight = record[from.weights + j * k + c] * std;
+      diagonal[c] += weight * added * weight;
+    }
+  }
+  for (Index c = 0; c < k; ++c) {
+    if (among(c, c) == 0) diagonal[c] = infinity;  // A pair beyond the rank.
+  }
+  const double least = *std::min_element(diagonal, diagonal + k);  // Keeps squares in range.
+  const auto slopes = copied(arena, correlations);
+  for (Index c = 0; c < k; ++c) scale_row(slopes, c, least / diagonal[c]);
+
+  const auto fitted = product(arena, among, slopes);
+  const auto metric = penalty_of(1.0, scaled, record + to.std, to.cols);
+  double covariance = 0;
+  double variance = 0;
+  for (Index c = 0; c < k; ++c) {
+    for (Index j = 0; j < to.cols; ++j) {
+      const double ratio = metric.ratio(record[to.std + j]);
+      covariance += ratio * ratio * slopes(c, j) * correlations(c, j);
+      variance += ratio * ratio * slopes(c, j) * fitted(c, j);
+    }
+  }
+  for (Index c = 0; c < k; ++c) scale_row(slopes, c, variance > 0 ? covariance / variance : 0);
+  return slopes;
+}
+
+}  // namespace
 
 // The defining equation, Sxy b = sigma (Sxx + penalty) a, gives them.
 void write_cross_loadings(const double* record, const Layout& layout, int side,
@@ -20,6 +81,23 @@ void write_cross_loadings(const double* record, const Layout& layout, int side,
       out(j, c) = std::clamp(record[at.coupling + c] * value, -1.0, 1.0);
     }
   });
+}
+
+void write_shares(const double* record, const Layout& layout, int side, int scored, double* out) {
+  const SideLayout& at = layout.sides[side];
+  const Index k = layout.components;
+  const Scratch scratch;
+  const auto correlations = padded(scratch, record + at.loadings, at.cols, k);
+  if (side != scored) write_cross_loadings(record, layout, side, correlations);
+  auto added = transposed_copy(scratch, correlations);
+  if (record[layout.sides[scored].reg] > 0) {
+    added = product(scratch, orthonormaliser(scratch, record, layout.sides[scored], k), added,
+                    {.left = Part::lower});
+  }
+  const Index varying = at.cols - std::count(record + at.std, record + at.std + at.cols, 0.0);
+  for (Index c = 0; c < k; ++c) {
+    out[c] = dot(added.row(c), added.row(c), at.cols) / static_cast<double>(varying);
+  }
 }
 
 Regression::Regression(const Layout& layout, int side, int target)
@@ -42,11 +120,10 @@ void Regression::solve(const double* record, double* coefficients) const {
   if (side_ != target_) write_cross_loadings(record, layout_, target_, correlations);
   auto slopes = transposed_copy(scratch, correlations);
   const auto weights = padded(scratch, record + from.weights, from.cols, k);
-  if (record[from.reg] > 0) {  // Only then are the scores correlated with one another.
-    const auto covariances = padded(scratch, record + from.loadings, from.cols, k);
-    for (Index j = 0; j < from.cols; ++j) scale_row(covariances, j, record[from.std + j]);
-    const auto inverse =
-        cholesky(scratch, cross_product(scratch, weights, covariances), 1e-14).inverse;
+  if (record[from.reg] > 0 && side_ != target_) {
+    slopes = ridge_slopes(scratch, record, from, to, slopes);
+  } else if (record[from.reg] > 0) {
+    const auto inverse = orthonormaliser(scratch, record, from, k);
     slopes =
         cross_product(scratch, inverse, product(scratch, inverse, slopes, {.left = Part::lower}),
                       {.left = Part::upper});

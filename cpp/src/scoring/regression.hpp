@@ -9,8 +9,12 @@ namespace cancor {
 void write_cross_loadings(const double* record, const Layout& layout, int side,
                           const Matrix<double>& out);
 
-/// The least-squares fit of the columns of `target` on the scores of `side` and the confounds.
-/// It starts from that side's rows if the target is the other side, and else from its scores.
+/// Writes the share (k) of the variance of a side's standardised columns that each score of the
+/// side `scored` adds to the earlier ones.
+void write_shares(const double* record, const Layout& layout, int side, int scored, double* out);
+
+/// The regression of the columns of `target` on the scores of `side` and the confounds. For the
+/// other side it starts from rows and keeps the penalty; else it is least squares, from scores.
 class Regression {
  public:
   Regression(const Layout& layout, int side, int target);

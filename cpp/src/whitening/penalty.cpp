@@ -1,9 +1,23 @@
 #include "whitening/penalty.hpp"
 
 namespace cancor {
+namespace {
 
-// With w the weights, the sum over i != j of the variances of r_ij is (n F - sum r_ij^2)/(n - 1),
-// where F is the sum over rows of ((sum z^2)^2 - sum z^4)/w.
+/// The rows that weights w are worth, whatever their units: (sum w)^2 / sum w^2.
+double equivalent_rows(const Rows& rows) {
+  if (rows.roots == nullptr || rows.copies) return rows.n;
+  double squares = 0;
+  for (Index i = 0; i < rows.count; ++i) {
+    const double weight = rows.roots[i] * rows.roots[i];
+    squares += weight * weight;
+  }
+  return rows.mass * rows.mass / squares;
+}
+
+}  // namespace
+
+// With w the weights, the sum over i != j of the variances of r_ij is (F sum w - sum r_ij^2) /
+// (n - 1), where F is the sum over rows of ((sum z^2)^2 - sum z^4)/w.
 double shrinkage(const Reader& reader, const Columns<double>& columns, double square_sum) {
   const Index varying = columns.varying();
   if (varying < 2) return 0;
@@ -38,7 +52,8 @@ double shrinkage(const Reader& reader, const Columns<double>& columns, double sq
                   sums(0, 0) += sum_of_lanes(total);
                 });
   const double correlated = square_sum - static_cast<double>(varying);
-  const double uncertain = max((rows.mass * fourth(0, 0) - correlated) / (rows.n - 1), 0.0);
+  const double freedom = max(equivalent_rows(rows) - 1, epsilon);
+  const double uncertain = max((rows.mass * fourth(0, 0) - correlated) / freedom, 0.0);
   return uncertain >= correlated ? infinity : uncertain / (correlated - uncertain);
 }
 
