@@ -170,7 +170,7 @@ def circle(
         ax.plot(radius * np.cos(angles), radius * np.sin(angles), color="0.7", linewidth=0.8)
     ax.plot([-1, 1, np.nan, 0, 0], [0, 0, np.nan, -1, 1], color="0.85", linewidth=0.8, zorder=0)
     # A ridge correlates the scores. The axes are the first, and what the second adds to it.
-    overlap = result.x.std_weights[:, pairs[0]] @ result.x.loadings[:, pairs[1]]
+    overlap = float(result.x.std_weights[:, pairs[0]] @ result.x.loadings[:, pairs[1]])
     overlap = overlap if 1e-6 < abs(overlap) < 1 - 1e-12 else 0
     to_axes = np.array([[1, -overlap], [0, 1]]) / [1, np.sqrt(1 - overlap**2)]
     named = np.empty((0, 2))
