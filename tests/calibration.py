@@ -113,7 +113,9 @@ DESIGNS = {
     "smooth series, step 2": Design((400, 4, 3), smooth, real=1, link=1),
     "wide smooth series, ridge": Design((120, 80, 10), smooth, {"reg": 1.0}, link=2, short=True),
     "noisy series": Design((400, 4, 3), noisy, link=1),
+    "noisy series, 10 confounds": Design((400, 4, 3), noisy, confounds=10, link=1, short=True),
     "random walks": Design((400, 4, 3), walk, link=2, short=True),
+    "random walks, 3 confounds": Design((400, 4, 3), walk, confounds=3, link=2, short=True),
 }
 
 

@@ -19,6 +19,7 @@ class Pairings {
 
   /// The pairings besides the observed one.
   Index count() const { return count_; }
+  bool are_shifts() const { return plan_.memory > 0; }
   /// The rows of X that take part.
   Selection x_rows() const { return {std::ssize(x_rows_), x_rows_.data()}; }
   /// Where each run of those ends; a run has a mean of its own.

@@ -34,19 +34,25 @@ Refitted::Refitted(Arena& arena, const Variates& variates, const Matrix<double>&
       scale_row(penalties_[s], j, work_of(rows.count) / work_of(scores.rows));
     }
   }
-  auto x = take_centred(arena, variates.scores[0], rows.index);
+  x_rest_ = take_centred(arena, variates.scores[0], rows.index);
   if (removed.rows > 0) {
     const auto all = transposed_copy(arena, removed);
     y_ = residuals(arena, y_, orthonormal(arena, all));
     removed_ = orthonormal(arena, take_centred(arena, all, rows.index));
-    x = residuals(arena, x, removed_);
+    x_rest_ = residuals(arena, x_rest_, removed_);
+    if (pairings.are_shifts()) moving_ = all;
   }
-  x_ = product(arena, x, transposed_copy(arena, whitener(arena, x, 0)));
+  x_ = whitened_x(arena, x_rest_);
+  compare(x_, take_centred(arena, y_, rows.index), observed_.data());
+}
+
+Matrix<double> Refitted::whitened_x(Arena& arena, const Matrix<double>& values) const {
+  return product(arena, values, transposed_copy(arena, whitener(arena, values, 0)));
 }
 
 double Refitted::dimension() const {
   const double spent = removed_.cols > 0 ? std::round(sum_of_squares(removed_)) : 0;
-  return work_of(x_.rows - std::ssize(pairings_.run_ends())) - spent;
+  return work_of(x_.rows - std::ssize(pairings_.run_ends())) - (moving_.cols > 0 ? 2 : 1) * spent;
 }
 
 Matrix<double> Refitted::take_centred(Arena& arena, const Matrix<double>& values,
@@ -73,12 +79,33 @@ Matrix<double> Refitted::whitener(Arena& arena, const Matrix<double>& values, in
   return cholesky(arena, gram, least_pivot).inverse;
 }
 
-void Refitted::test(Index pairing, double* out) const {
+void Refitted::compare(const Matrix<double>& x, const Matrix<double>& y, double* out) const {
   const Scratch scratch;
-  const auto y = take_centred(scratch, y_, pairings_.y_rows(scratch, pairing));
-  const auto c = product(scratch, whitener(scratch, y, 1), cross_product(scratch, y, x_),
+  const auto c = product(scratch, whitener(scratch, y, 1), cross_product(scratch, y, x),
                          {.left = Part::lower});
   test_product(c.cols > c.rows ? transposed_copy(scratch, c) : c, to_correlation_, out);
+}
+
+void Refitted::test(Index pairing, double* out) const {
+  const Scratch scratch;
+  const Index* rows = pairings_.y_rows(scratch, pairing);
+  const auto y = take_centred(scratch, y_, rows);
+  if (moving_.cols == 0 || pairing == 0) {
+    compare(x_, y, out);
+    return;
+  }
+  // A shifted Y has lost the shifted directions too, and a series has few slow ones. So the shift
+  // is weighed against the observed rows with the same directions removed from everything.
+  const auto shifted =
+      orthonormal(scratch, residuals(scratch, take_centred(scratch, moving_, rows), removed_));
+  const auto x = whitened_x(scratch, residuals(scratch, x_rest_, shifted));
+  const auto unshifted = take_centred(scratch, y_, pairings_.x_rows().index);
+  std::array<double, 2> alike{};
+  compare(x, residuals(scratch, unshifted, shifted), alike.data());
+  compare(x, residuals(scratch, y, shifted), out);
+  for (const int i : {0, 1}) {
+    if (const double ratio = observed_[i] / alike[i]; std::isnormal(ratio)) out[i] *= ratio;
+  }
 }
 
 }  // namespace cancor

@@ -23,12 +23,18 @@ class Refitted {
   Matrix<double> take_centred(Arena& arena, const Matrix<double>& values, const Index* rows) const;
   /// The lower triangular map that whitens the residuals of `values` under a side's penalty.
   Matrix<double> whitener(Arena& arena, const Matrix<double>& values, int side) const;
+  Matrix<double> whitened_x(Arena& arena, const Matrix<double>& values) const;
+  /// Writes both statistics of whitened `x` and centred `y`.
+  void compare(const Matrix<double>& x, const Matrix<double>& y, double* out) const;
 
   const Pairings& pairings_;
   double to_correlation_;
+  std::array<double, 2> observed_{};
   std::array<Matrix<double>, 2> penalties_;
   Matrix<double> removed_;  // Orthonormal columns, on X's rows.
-  Matrix<double> x_;        // Whitened residuals, on those rows.
+  Matrix<double> moving_;   // For shifts: the same directions, on all rows.
+  Matrix<double> x_rest_;   // Residuals, on X's rows.
+  Matrix<double> x_;        // Those, whitened.
   Matrix<double> y_;        // Residuals, on all rows.
 };
 
