@@ -10,7 +10,6 @@ import numpy as np
 from cancor import _inputs
 from cancor._options import is_tuned, options, whole_number
 from cancor._resampling import (
-    Rows,
     fit_all_rows,
     job,
     labels_of,
@@ -21,7 +20,7 @@ from cancor._resampling import (
 )
 from cancor._result import Result
 from cancor._tuning import tuned_penalties
-from cancor._types import Data, Floats, Missing, Reg, frozen
+from cancor._types import Data, Floats, Missing, Reg, Rows, frozen
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -101,7 +100,7 @@ def bootstrap(
     reading = options(missing=missing, threads=threads)
     memory = memory_of(rows, inputs, reading, designed=groups is not None)
     if is_tuned(reg):
-        reg = tuned_penalties(inputs, scale, missing, threads, labels, memory)
+        reg = tuned_penalties(inputs, scale, missing, threads, rows_named(memory), labels)
     result = fit_all_rows(inputs, n_components, reg, scale, missing, threads)
     chosen = options(n_components, reg, scale, missing=missing, threads=threads)
     work = job(inputs, chosen, seed=seed, labels=labels, resamples=count, memory=memory)

@@ -12,7 +12,7 @@ from cancor._native import core
 from cancor._options import cached_options, is_tuned, options, whole_number
 from cancor._prepared import Prepared
 from cancor._result import Result
-from cancor._types import Data, Floats, Missing, Names, OnError, Reg, Solver, frozen
+from cancor._types import Data, Floats, Missing, Names, OnError, Reg, Rows, Solver, frozen
 
 # (n_components, reg, scale, solver, missing, on_error, threads, correlations_only)
 _Settings = tuple[Any, Any, Any, Any, Any, Any, Any, bool]
@@ -36,7 +36,7 @@ def _fit_arrays(X: Data, Y: Data, settings: _Settings) -> Any:
 
 
 def _fit_anything(
-    X: Data, Y: Data, weights: Data, confounds: Data, settings: _Settings
+    X: Data, Y: Data, weights: Data, confounds: Data, settings: _Settings, rows: Rows
 ) -> tuple[Any, dict[str, Names]]:
     n_components, reg, scale, solver, missing, on_error, threads, only = settings
     if _inputs.is_dask(X) or _inputs.is_dask(Y):
@@ -60,7 +60,7 @@ def _fit_anything(
     elif is_tuned(reg):
         from cancor._tuning import tuned_penalties
 
-        reg = tuned_penalties(inputs, scale, missing, threads)
+        reg = tuned_penalties(inputs, scale, missing, threads, rows)
     chosen = options(n_components, reg, scale, solver, missing, on_error, threads, only)
     tables = inputs.tables
     with named_places(inputs.names):
@@ -81,6 +81,7 @@ def fit(
     solver: Solver = "auto",
     sample_weight: Data = None,
     confounds: Data = None,
+    rows: Rows = "auto",
     missing: Missing = "raise",
     on_error: OnError = "raise",
     threads: int | None = None,
@@ -104,6 +105,8 @@ def fit(
         Whole numbers count as repeated rows.
     confounds : array (..., n, c), optional
         Columns to regress out of both sides.
+    rows : "auto", "independent" or "series"
+        How ``reg="cv"`` cuts its folds; see `tune`.
     missing : "raise" or "drop"
         What to do with rows that hold NaN.
     on_error : "raise" or "nan"
@@ -127,7 +130,7 @@ def fit(
         fitted = _fit_arrays(X, Y, settings)
         if fitted is not None:
             return Result(fitted)
-    return Result(*_fit_anything(X, Y, sample_weight, confounds, settings))
+    return Result(*_fit_anything(X, Y, sample_weight, confounds, settings, rows))
 
 
 def correlations(
@@ -140,6 +143,7 @@ def correlations(
     solver: Solver = "auto",
     sample_weight: Data = None,
     confounds: Data = None,
+    rows: Rows = "auto",
     missing: Missing = "raise",
     on_error: OnError = "raise",
     threads: int | None = None,
@@ -150,7 +154,7 @@ def correlations(
     if sample_weight is None and confounds is None:
         values = _fit_arrays(X, Y, settings)
     if values is None:
-        values = _fit_anything(X, Y, sample_weight, confounds, settings)[0]
+        values = _fit_anything(X, Y, sample_weight, confounds, settings, rows)[0]
     return values
 
 

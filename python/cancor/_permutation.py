@@ -9,7 +9,6 @@ import numpy as np
 from cancor import _inputs
 from cancor._options import choice, is_tuned, options, whole_number
 from cancor._resampling import (
-    Rows,
     fit_all_rows,
     job,
     labels_of,
@@ -20,7 +19,7 @@ from cancor._resampling import (
 )
 from cancor._result import Result, listed
 from cancor._tuning import tuned_penalties
-from cancor._types import Codes, Data, Floats, Missing, Reg, frozen
+from cancor._types import Codes, Data, Floats, Missing, Reg, Rows, frozen
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -115,7 +114,8 @@ def permutation_test(
     together, orders = labels_of(groups, "groups", inputs), _orders(permutations, inputs.x.rows)
     designed = groups is not None or permutations is not None
     memory = memory_of(rows, inputs, chosen, designed=designed, blocks=labels)
-    reg = tuned_penalties(inputs, scale, missing, threads, together, memory) if tuned else reg
+    if tuned:
+        reg = tuned_penalties(inputs, scale, missing, threads, rows_named(memory), together)
     result = fit_all_rows(inputs, n_components, reg, scale, missing, threads)
     work = job(
         inputs,

@@ -5,7 +5,7 @@ import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -15,9 +15,8 @@ from cancor._labels import read_labels
 from cancor._native import core
 from cancor._options import choice, options, whole_number
 from cancor._result import Result
-from cancor._types import Codes, Data, Missing, Reg
+from cancor._types import Codes, Data, Missing, Reg, Rows
 
-Rows = Literal["auto", "independent", "series"]
 _BAR_DELAY = 2.0  # Seconds.
 _NO_CODES: Codes = np.empty(0, np.intp)
 

@@ -10,7 +10,6 @@ from cancor._options import is_tuned, options
 from cancor._resampling import (
     Folds,
     Labels,
-    Rows,
     fit_all_rows,
     folds_of,
     job,
@@ -21,7 +20,7 @@ from cancor._resampling import (
     seed_of,
 )
 from cancor._result import Result, listed
-from cancor._types import Data, Floats, Missing, Reg, Solver, frozen
+from cancor._types import Data, Floats, Missing, Reg, Rows, Solver, frozen
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -88,15 +87,14 @@ def tuned_penalties(
     scale: bool,
     missing: Missing,
     threads: int | None,
+    rows: Rows,
     groups: Labels = Labels(),  # noqa: B008
-    memory: int | None = None,
 ) -> tuple[float, float]:
     """Return what ``reg="cv"`` means: the choice of `tune` with its defaults."""
     if max(inputs.x.values.ndim, inputs.y.values.ndim) > 2:
         raise ValueError('reg="cv" takes one problem; for a batch, use reg="auto" or a number')
     chosen = options(1, scale=scale, missing=missing, threads=threads)
-    if memory is None:
-        memory = memory_of("auto", inputs, chosen, designed=groups.distinct > 0)
+    memory = memory_of(rows, inputs, chosen, designed=groups.distinct > 0)
     folds = Folds(min(5, groups.distinct or 5))
     with running(inputs, None, "tune", folds.number) as report:
         work = job(inputs, chosen, fold_seed=seed_of(0), labels=groups, folds=folds, memory=memory)

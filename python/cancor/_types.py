@@ -14,6 +14,7 @@ Names: TypeAlias = tuple[Hashable, ...] | None
 Data: TypeAlias = Any
 Reg: TypeAlias = float | str | Sequence[float | str] | Array
 Solver: TypeAlias = Literal["auto", "eigh", "geneig", "svd"]
+Rows: TypeAlias = Literal["auto", "independent", "series"]
 Missing: TypeAlias = Literal["raise", "drop"]
 OnError: TypeAlias = Literal["raise", "nan"]
 

@@ -68,6 +68,12 @@ def test_folds_of_a_series_are_contiguous_with_a_gap(count):
     assert_allclose(cancor.tune(x, y, cv=count).scores, cancor.tune(x, y, cv=folds).scores, 0, 1e-9)
 
 
+@pytest.mark.parametrize("rows", ["auto", "independent"])
+def test_a_tuned_fit_cuts_its_folds_as_tune_does(rows):
+    x, y = unrelated(calibration.walk)
+    assert cancor.fit(x, y, reg="cv", rows=rows).reg == cancor.tune(x, y, rows=rows).reg
+
+
 def test_the_middle_half_meets_every_stretch():
     x, y = unrelated(calibration.walk, 120)
     test = cancor.permutation_test(x, y, 1)

@@ -181,7 +181,8 @@ def test_summaries_and_tuning_refuse_forced_ones_too():
     with pytest.raises(cancor.DegenerateError):
         cancor.fit_cov(joint[:20, :20], joint[20:, 20:], joint[:20, 20:], n_samples=48)
     x, y = (side.repeat(10, 0) for side in linked(12, 8, 6))
-    assert np.isnan(cancor.tune(x, y, grid=[0, 1]).scores).tolist() == [[1, 0], [0, 0]]
+    scores = cancor.tune(x, y, grid=[0, 1], rows="independent").scores
+    assert np.isnan(scores).tolist() == [[1, 0], [0, 0]]
     with pytest.raises(cancor.DegenerateError, match="fold"):
         cancor.cross_validate(x, y, cv="loo")
 

@@ -372,14 +372,9 @@ Factors<double> factorise_further(Arena& arena, const SideGram<double>& gram,
                                   const Elimination<double>& first) {
   const Evidence& evidence = *purpose.evidences[0];
   if (evidence.sums_are_all) {
-    // Where the spectrum runs down into the rounding of float64, nothing near that can be resolved,
-    // so it is cheaper to drop a few more directions than to find just which are noise.
-    for (double smallest = smallest_given_pivot(gram);; smallest *= 16) {
-      const bool* chosen = independent_columns(arena, gram.products, smallest);
-      const auto out = Elimination(arena, gram, purpose, chosen).factors();
-      if (!out.doubtful) return out;
-      if (smallest > 1e-11) return by_svd(arena, gram, purpose, chosen);
-    }
+    const bool* chosen = independent_columns(arena, gram.products, smallest_given_pivot(gram));
+    const auto out = Elimination(arena, gram, purpose, chosen).factors();
+    return out.doubtful ? by_svd(arena, gram, purpose, chosen) : out;
   }
   if (first.has_nulls() && gram.basis == nullptr) {
     const bool* chosen = independent_columns(arena, gram.products, first.smallest_pivot());
