@@ -97,8 +97,7 @@ void Folds::deal_rows(Arena& arena, const Resampling& plan) {
                  "cv");
 }
 
-Selection Folds::with_gap(Arena& arena, Index fold) const {
-  const Selection test = (*dealt_)[fold];
+Selection Folds::with_gap(Arena& arena, const Selection& test) const {
   if (gap_ == 0) return test;
   const Index first = std::max<Index>(test.index[0] - gap_, 0);
   const Index count = std::min(test.index[0] + test.count + gap_, sample_.rows.count) - first;
@@ -123,7 +122,7 @@ Sample Folds::usable_among(Arena& arena, std::span<const Index> rows) const {
 
 Sample Folds::train(Arena& arena, Index fold) const {
   if (!dealt_) return usable_among(arena, splits_[fold].train);
-  return at_positions(arena, all_but(arena, with_gap(arena, fold), sample_.rows.count));
+  return at_positions(arena, all_but(arena, with_gap(arena, (*dealt_)[fold]), sample_.rows.count));
 }
 
 Sample Folds::test(Arena& arena, Index fold) const {
@@ -134,7 +133,7 @@ std::optional<Selection> Folds::left_out(Arena& arena, Index fold) const {
   const Index n = sample_.rows.count;
   const auto worth_it = [n](Index count) { return count > 0 && 5 * count <= 3 * n; };
   if (dealt_) {
-    const Selection positions = with_gap(arena, fold);
+    const Selection positions = with_gap(arena, (*dealt_)[fold]);
     return worth_it(positions.count) ? std::optional(positions) : std::nullopt;
   }
   const auto& train = splits_[fold].train;

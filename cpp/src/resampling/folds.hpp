@@ -34,7 +34,7 @@ class Folds {
   void check_splits(Arena& arena);
   void deal_rows(Arena& arena, const Resampling& plan);
   /// The positions of a dealt fold's test rows and of the gap around them.
-  Selection with_gap(Arena& arena, Index fold) const;
+  Selection with_gap(Arena& arena, const Selection& test) const;
   Sample at_positions(Arena& arena, const Selection& positions) const;
   Sample usable_among(Arena& arena, std::span<const Index> rows) const;
 

@@ -44,7 +44,7 @@ Pairings::Pairings(Arena& arena, const Sample& sample, const Resampling& plan)
 
 void Pairings::sort_groups(Arena& arena, const Sample& sample) {
   parts_ = parts_of(arena, sample, plan_.whole_groups, "groups");
-  std::ranges::stable_sort(parts_, {}, &Selection::count);
+  std::ranges::sort(parts_, {}, [](const Selection& g) { return std::pair(g.count, g.index[0]); });
   double shuffles = 1;
   for (Index g = 1, alike = 1; g < std::ssize(parts_) && shuffles < 20; ++g) {
     alike = parts_[g].count == parts_[g - 1].count ? alike + 1 : 1;
