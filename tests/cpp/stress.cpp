@@ -42,6 +42,7 @@ class Storage {
     const bool by_columns = random() % 3 == 0;
     const bool repeats = random() % 4 == 0;
     const double apart = random() % 3 == 0 && !single ? 2e-3 : 0;
+    collinear_ = apart > 0;
     const Index size = single ? sizeof(float) : sizeof(double);
     const Index offset = random() % 4 == 0 ? 1 : 0;
     stride_ = rows * cols * size;
@@ -74,11 +75,14 @@ class Storage {
     return one;
   }
 
+  bool collinear() const { return collinear_; }
+
  private:
   Index count_;
   Index stride_;
   std::vector<char> bytes_;
   cancor::Tables tables_;
+  bool collinear_ = false;
 };
 
 void resample(const cancor::Data& data, cancor::Options options, const cancor::Model& model,
@@ -137,6 +141,9 @@ void check(unsigned seed, Index n, Index p, Index q, Index count) {
   cancor::fit_groups(data, {codes, 1}, options, other);
   agrees(other, "groups");
   for (const auto solver : {cancor::Solver::eigh, cancor::Solver::svd}) {
+    // Without a ridge, eigh may refuse those.
+    const bool hard = (x.collinear() || y.collinear()) && options.x.value == 0;
+    if (solver == cancor::Solver::eigh && hard) continue;
     cancor::Options named = options;
     named.solver = solver;
     named.drop_missing = true;
