@@ -97,10 +97,9 @@ def bootstrap(
     seed = seed_of(rng)
     inputs = _inputs.read_all(X, Y, None, confounds)
     labels = labels_of(groups, "groups", inputs)
-    reading = options(missing=missing, threads=threads)
-    memory = memory_of(rows, inputs, reading, designed=groups is not None)
+    memory = memory_of(rows, inputs, missing, threads, designed=groups is not None)
     if is_tuned(reg):
-        reg = tuned_penalties(inputs, scale, missing, threads, rows_named(memory), labels)
+        reg = tuned_penalties(inputs, scale, missing, threads, memory, labels)
     result = fit_all_rows(inputs, n_components, reg, scale, missing, threads)
     chosen = options(n_components, reg, scale, missing=missing, threads=threads)
     work = job(inputs, chosen, seed=seed, labels=labels, resamples=count, memory=memory)

@@ -58,9 +58,11 @@ def _fit_anything(
     if prepared:
         reg = prepared._penalties(reg)
     elif is_tuned(reg):
+        from cancor._resampling import memory_of
         from cancor._tuning import tuned_penalties
 
-        reg = tuned_penalties(inputs, scale, missing, threads, rows)
+        memory = memory_of(rows, inputs, missing, threads)
+        reg = tuned_penalties(inputs, scale, missing, threads, memory)
     chosen = options(n_components, reg, scale, solver, missing, on_error, threads, only)
     tables = inputs.tables
     with named_places(inputs.names):

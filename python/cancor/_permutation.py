@@ -113,9 +113,9 @@ def permutation_test(
     roy = bool(choice("statistic", statistic, ("wilks", "roy")))
     together, orders = labels_of(groups, "groups", inputs), _orders(permutations, inputs.x.rows)
     designed = groups is not None or permutations is not None
-    memory = memory_of(rows, inputs, chosen, designed=designed, blocks=labels)
+    memory = memory_of(rows, inputs, missing, threads, designed=designed, blocks=labels)
     if tuned:
-        reg = tuned_penalties(inputs, scale, missing, threads, rows_named(memory), together)
+        reg = tuned_penalties(inputs, scale, missing, threads, memory, together)
     result = fit_all_rows(inputs, n_components, reg, scale, missing, threads)
     work = job(
         inputs,

@@ -100,15 +100,17 @@ def job(
 def memory_of(
     rows: Rows,
     inputs: _inputs.Inputs,
-    chosen: core.Options,
+    missing: Missing,
+    threads: int | None,
     *,
-    designed: bool,
+    designed: bool = False,
     blocks: Labels = Labels(),  # noqa: B008
 ) -> int:
     """Return the rows over which a series forgets; 0 if they are independent, or have a design."""
     choice("rows", rows, ("auto", "independent", "series"))
     if rows == "independent" or designed or max(inputs.x.values.ndim, inputs.y.values.ndim) > 2:
         return 0
+    chosen = options(missing=missing, threads=threads)
     with named_places(inputs.names):
         return job(inputs, chosen, labels=blocks).serial_memory(rows == "series")
 

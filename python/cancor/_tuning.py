@@ -87,14 +87,13 @@ def tuned_penalties(
     scale: bool,
     missing: Missing,
     threads: int | None,
-    rows: Rows,
+    memory: int,
     groups: Labels = Labels(),  # noqa: B008
 ) -> tuple[float, float]:
     """Return what ``reg="cv"`` means: the choice of `tune` with its defaults."""
     if max(inputs.x.values.ndim, inputs.y.values.ndim) > 2:
         raise ValueError('reg="cv" takes one problem; for a batch, use reg="auto" or a number')
     chosen = options(1, scale=scale, missing=missing, threads=threads)
-    memory = memory_of(rows, inputs, chosen, designed=groups.distinct > 0)
     folds = Folds(min(5, groups.distinct or 5))
     with running(inputs, None, "tune", folds.number) as report:
         work = job(inputs, chosen, fold_seed=seed_of(0), labels=groups, folds=folds, memory=memory)
@@ -144,7 +143,7 @@ def tune(
     inputs = _inputs.read_all(X, Y, sample_weight, confounds)
     labels = labels_of(groups, "groups", inputs)
     folds = folds_of(cv, inputs, labels)
-    memory = memory_of(rows, inputs, chosen, designed=groups is not None)
+    memory = memory_of(rows, inputs, missing, threads, designed=groups is not None)
     work = job(inputs, chosen, fold_seed=seed_of(rng), labels=labels, folds=folds, memory=memory)
     with running(inputs, progress, "tune", folds.total(inputs, labels)) as report:
         x_grid, y_grid, scores, x_reg, y_reg = work.tune(report, lists)
@@ -185,7 +184,7 @@ def cross_validate(
     inputs = _inputs.read_all(X, Y, sample_weight, confounds)
     labels = labels_of(groups, "groups", inputs)
     folds = folds_of(cv, inputs, labels)
-    memory = memory_of(rows, inputs, chosen, designed=groups is not None)
+    memory = memory_of(rows, inputs, missing, threads, designed=groups is not None)
     work = job(
         inputs,
         chosen,

@@ -42,7 +42,7 @@ class Storage {
     const bool by_columns = random() % 3 == 0;
     const bool repeats = random() % 4 == 0;
     const double apart = random() % 3 == 0 && !single ? 2e-3 : 0;
-    collinear_ = apart > 0;
+    blurred_ = apart > 0 && repeats;
     const Index size = single ? sizeof(float) : sizeof(double);
     const Index offset = random() % 4 == 0 ? 1 : 0;
     stride_ = rows * cols * size;
@@ -75,14 +75,15 @@ class Storage {
     return one;
   }
 
-  bool collinear() const { return collinear_; }
+  /// Whether a repeated column lies among close ones, so that covariances cannot show the rank.
+  bool blurred() const { return blurred_; }
 
  private:
   Index count_;
   Index stride_;
   std::vector<char> bytes_;
   cancor::Tables tables_;
-  bool collinear_ = false;
+  bool blurred_ = false;
 };
 
 void resample(const cancor::Data& data, cancor::Options options, const cancor::Model& model,
@@ -142,7 +143,7 @@ void check(unsigned seed, Index n, Index p, Index q, Index count) {
   agrees(other, "groups");
   for (const auto solver : {cancor::Solver::eigh, cancor::Solver::svd}) {
     // Without a ridge, eigh may refuse those.
-    const bool hard = (x.collinear() || y.collinear()) && options.x.value == 0;
+    const bool hard = (x.blurred() || y.blurred()) && options.x.value == 0;
     if (solver == cancor::Solver::eigh && hard) continue;
     cancor::Options named = options;
     named.solver = solver;

@@ -15,11 +15,11 @@ struct Weighted {
 
   /// The scores (n, rows).
   Matrix<double> times(Arena& arena, const Matrix<double>& rows) const {
-    const auto map = copied(arena, rows);
-    scale_columns(map, gains);
-    const auto centre =
-        product(arena, reader->state.middle_rows(State::drift, 1), transposed_copy(arena, map));
-    const auto scores = reader->projected(arena, transposed_copy(arena, map));
+    const auto scaled = copied(arena, rows);
+    scale_columns(scaled, gains);
+    const auto map = transposed_copy(arena, scaled);
+    const auto centre = product(arena, reader->state.middle_rows(State::drift, 1), map);
+    const auto scores = reader->projected(arena, map);
     for (Index i = 0; i < scores.rows; ++i) add_row(scores, i, -reader->rows.root(i), centre, 0);
     return scores;
   }

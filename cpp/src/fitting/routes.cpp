@@ -85,12 +85,9 @@ Measured measure_problem(Arena& arena, Problem& problem, const Options& options,
     problem.foresee_bases(arena, *demands);
   Measured out = problem.measured(arena);
   for (const int s : {0, 1}) {
-    out.sums.facts.reg[s] = ridge_of(options, s).value;
-    if (!ridge_of(options, s).shrinkage) continue;
-    const Scratch scratch(arena);
-    const auto gram = correlate_copy(scratch, out.sums, s);
+    const Ridge& ridge = ridge_of(options, s);
     out.sums.facts.reg[s] =
-        shrinkage(problem.sides[s], gram.columns, sum_of_squares(gram.products));
+        ridge.shrinkage ? shrinkage(problem.sides[s], out.sums, s) : ridge.value;
   }
   return out;
 }

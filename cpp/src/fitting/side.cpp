@@ -27,11 +27,7 @@ Examined examine(Arena& arena, Reader& reader, const Facts<double>& facts, const
   const Basis* basis =
       ridge.shrinkage ? nullptr : foresee_basis(arena, reader, reader.table.cols, demand);
   out.sums = measure(arena, reader, nullptr, facts, {basis, nullptr});
-  if (ridge.shrinkage) {
-    const Scratch scratch(arena);
-    const auto gram = correlate_copy(scratch, out.sums, 0);
-    out.reg = shrinkage(reader, gram.columns, sum_of_squares(gram.products));
-  }
+  if (ridge.shrinkage) out.reg = shrinkage(reader, out.sums, 0);
   return out;
 }
 

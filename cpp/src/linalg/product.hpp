@@ -93,6 +93,14 @@ void multiply_block(const Block& c, const Factor<double>& a, const Block& b, Upd
 /// The same, where b holds the columns from `first_col` on of an upper triangular matrix.
 void multiply_by_upper(const Block& c, const Factor<double>& a, const Block& b, Index first_col);
 
+/// What orthonormal or zero columns leave of the columns of `values`.
+inline Matrix<double> residuals(Arena& arena, const Matrix<double>& values,
+                                const Matrix<double>& basis) {
+  const auto out = copied(arena, values);
+  multiply(out, basis, cross_product(arena, basis, values), {Update::subtract});
+  return out;
+}
+
 /// Asks for cache lines at an even pace while a product runs, so that the next block of rows
 /// arrives from memory during the arithmetic on this one.
 class Prefetcher {

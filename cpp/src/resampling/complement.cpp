@@ -50,7 +50,7 @@ Complement::Complement(Arena& arena, const Reader& reader, const Units* blocks,
   std::fill_n(all.row(0), all.cols, 1.0);
   transpose(confounds, all.middle_rows(1, confounds.cols));
   copy(directions, all.middle_rows(1 + confounds.cols, directions.rows));
-  all = transposed_copy(arena, to_contrasts(arena, transposed_copy(arena, all)));
+  if (contrasts()) all = transposed_copy(arena, to_contrasts(arena, transposed_copy(arena, all)));
   // Gram-Schmidt. A confound that depends on the others is already a row of zeros.
   Index rank = 0;
   for (Index c = 0; c < all.rows; ++c) {
@@ -110,10 +110,9 @@ Matrix<double> Complement::from_contrasts(Arena& arena, const Matrix<double>& co
 Matrix<double> Complement::reduce(Arena& arena, const Matrix<double>& rows) const {
   const auto values = to_contrasts(arena, rows);
   if (dropped_.count == 0) return values;
-  const auto residuals = copied(arena, values);
-  multiply(residuals, removed_, cross_product(arena, removed_, values), {Update::subtract});
-  const auto out = take_rows(arena, residuals, kept_);
-  multiply(out, damped_, cross_product(arena, u_, take_rows(arena, residuals, dropped_)),
+  const auto rest = residuals(arena, values, removed_);
+  const auto out = take_rows(arena, rest, kept_);
+  multiply(out, damped_, cross_product(arena, u_, take_rows(arena, rest, dropped_)),
            {Update::subtract});
   return out;
 }

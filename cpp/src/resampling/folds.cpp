@@ -21,17 +21,14 @@ Folds::Folds(Arena& arena, const Sample& sample, const Resampling& plan)
     : sample_(sample),
       splits_(plan.splits),
       count_(std::ssize(plan.splits)),
-      gap_(plan.groups.count > 0 ? 0 : plan.memory) {
+      gap_(plan.groups.count > 0 ? 0 : plan.memory),
+      groups_(plan.groups) {
+  const Units units(arena, sample, plan.groups, "groups");  // Which checks the labels.
   if (count_ > 0) {
     check_splits(arena);
   } else {
-    deal_rows(arena, plan);
+    deal_rows(arena, units, plan);
   }
-  if (plan.groups.count == 0) return;
-  group_ = arena.filled<Index>(sample.sides[0].rows, -1);
-  const Scratch scratch(arena);
-  const Units units(scratch, sample, plan.groups, "groups");
-  for (Index i = 0; i < sample.rows.count; ++i) group_[sample.rows.source(i)] = units.of_row[i];
 }
 
 void Folds::check_splits(Arena& arena) {
@@ -61,9 +58,8 @@ void Folds::check_splits(Arena& arena) {
 
 // In a random order, each unit joins the fold that has the fewest rows so far. A series is cut
 // into stretches instead.
-void Folds::deal_rows(Arena& arena, const Resampling& plan) {
+void Folds::deal_rows(Arena& arena, const Units& units, const Resampling& plan) {
   const Index n = sample_.rows.count;
-  const Units units(arena, sample_, plan.groups, "groups");
   count_ = plan.folds == 0 ? units.count : plan.folds;
   if (count_ < 2 || count_ > units.count) {
     throw Error(message("cv asks for ", count_,
@@ -151,18 +147,20 @@ std::optional<Selection> Folds::left_out(Arena& arena, Index fold) const {
 }
 
 bool Folds::holds_out_few_groups(Index fold) const {
-  if (group_ == nullptr) return false;
+  if (groups_.count == 0) return false;
   const Scratch scratch;
   const Selection rows = test(scratch, fold).rows;
   std::array<Index, fewest_held_out> held{};
   Index count = 0;
   const auto is_held = [&](Index row) {
-    return std::count(held.begin(), held.begin() + count, group_[row]) > 0;
+    return std::count(held.begin(), held.begin() + count, groups_.codes[row]) > 0;
   };
   for (Index i = 0; i < rows.count && count < fewest_held_out; ++i) {
-    if (!is_held(rows.source(i))) held[count++] = group_[rows.source(i)];
+    if (!is_held(rows.source(i))) held[count++] = groups_.codes[rows.source(i)];
   }
-  return count < fewest_held_out && (dealt_ || std::ranges::none_of(splits_[fold].train, is_held));
+  const auto is_trained_on = [&](Index row) { return usable_[row] && is_held(row); };
+  return count < fewest_held_out &&
+         (dealt_ || std::ranges::none_of(splits_[fold].train, is_trained_on));
 }
 
 void Folds::for_each(double work_each, FunctionRef<void(Index, Arena&)> task) const {

@@ -32,7 +32,7 @@ class Folds {
 
  private:
   void check_splits(Arena& arena);
-  void deal_rows(Arena& arena, const Resampling& plan);
+  void deal_rows(Arena& arena, const Units& units, const Resampling& plan);
   /// The positions of a dealt fold's test rows and of the gap around them.
   Selection with_gap(Arena& arena, const Selection& test) const;
   Sample at_positions(Arena& arena, const Selection& positions) const;
@@ -42,9 +42,9 @@ class Folds {
   std::span<const Split> splits_;
   Index count_;
   Index gap_;  // Rows on each side of a fold of a series, which it does not train on.
+  Labels groups_;
   std::optional<Groups> dealt_;  // Each fold's test rows, unless splits were given.
   bool* usable_ = nullptr;       // By row of the tables, for given splits.
-  Index* group_ = nullptr;       // By row of the tables, if there are groups.
 };
 
 /// The plan that tunes penalties within part of another plan's rows.

@@ -167,23 +167,30 @@ class Shuffled {
   /// Makes the first step's statistic the best cross-validated score of each permutation.
   void test_retuned(const Matrix<double>& results, Call& call) const {
     const Scratch scratch;
+    const auto y = residuals_of(scratch, problem_.sides[1]);
+    if (pairings_ != nullptr) {
+      Sample used = sample_;
+      used.rows = sample_.rows.at(scratch, pairings_->x_rows());
+      return tune_each(used, results, call, [&](Arena& arena, Index i) {
+        return take_rows(arena, y, {used.rows.count, pairings_->y_rows(arena, i)});
+      });
+    }
     const Complement complement(scratch, problem_.sides[0], blocks_);
     const Shuffler shuffler(scratch, sample_, complement, plan_);
-    const auto y = residuals_of(scratch, problem_.sides[1]);
     const auto source = shuffler.source(scratch, complement.reduce(scratch, y));
-    Sample used = sample_;
-    if (pairings_ != nullptr) used.rows = sample_.rows.at(scratch, pairings_->x_rows());
+    tune_each(sample_, results, call, [&](Arena& arena, Index i) {
+      const Selection order{complement.kept().count, shuffler.order(arena, i)};
+      return complement.restore(arena, take_rows(arena, source, order));
+    });
+  }
+
+  void tune_each(const Sample& sample, const Matrix<double>& results, Call& call,
+                 FunctionRef<Matrix<double>(Arena&, Index)> moved_y) const {
     parallel_for(results.rows, infinity, [&](Index i) {
-      const Scratch local;
-      const auto moved =
-          pairings_ != nullptr
-              ? take_rows(local, y, {used.rows.count, pairings_->y_rows(local, i)})
-              : complement.restore(
-                    local,
-                    take_rows(local, source, {complement.kept().count, shuffler.order(local, i)}));
+      const Scratch scratch;
+      const Sample moved = with_y(scratch, sample, moved_y(scratch, i), sides_[1].axes.columns);
       try {
-        results(i, 0) = best_tuned_score(with_y(local, used, moved, sides_[1].axes.columns),
-                                         observed_, tuning_plan_);
+        results(i, 0) = best_tuned_score(moved, observed_, tuning_plan_);
       } catch (const Error&) {
         if (i == 0) throw;
         results(i, 0) = -1;  // A shuffle can put every case of a rare outcome into one fold.

@@ -13,12 +13,6 @@ Matrix<double> orthonormal(Arena& arena, const Matrix<double>& values) {
   return product(arena, values, transposed_copy(arena, factor.inverse));
 }
 
-Matrix<double> residuals(Arena& arena, const Matrix<double>& values, const Matrix<double>& basis) {
-  const auto out = copied(arena, values);
-  multiply(out, basis, cross_product(arena, basis, values), {Update::subtract});
-  return out;
-}
-
 }  // namespace
 
 Refitted::Refitted(Arena& arena, const Variates& variates, const Matrix<double>& removed,
@@ -43,7 +37,8 @@ Refitted::Refitted(Arena& arena, const Variates& variates, const Matrix<double>&
     if (pairings.are_shifts()) moving_ = all;
   }
   x_ = whitened_x(arena, x_rest_);
-  compare(x_, take_centred(arena, y_, rows.index), observed_.data());
+  y_unmoved_ = take_centred(arena, y_, rows.index);
+  compare(x_, y_unmoved_, observed_.data());
 }
 
 Matrix<double> Refitted::whitened_x(Arena& arena, const Matrix<double>& values) const {
@@ -87,10 +82,14 @@ void Refitted::compare(const Matrix<double>& x, const Matrix<double>& y, double*
 }
 
 void Refitted::test(Index pairing, double* out) const {
+  if (pairing == 0) {
+    std::ranges::copy(observed_, out);
+    return;
+  }
   const Scratch scratch;
   const Index* rows = pairings_.y_rows(scratch, pairing);
   const auto y = take_centred(scratch, y_, rows);
-  if (moving_.cols == 0 || pairing == 0) {
+  if (moving_.cols == 0) {
     compare(x_, y, out);
     return;
   }
@@ -99,9 +98,8 @@ void Refitted::test(Index pairing, double* out) const {
   const auto shifted =
       orthonormal(scratch, residuals(scratch, take_centred(scratch, moving_, rows), removed_));
   const auto x = whitened_x(scratch, residuals(scratch, x_rest_, shifted));
-  const auto unshifted = take_centred(scratch, y_, pairings_.x_rows().index);
   std::array<double, 2> alike{};
-  compare(x, residuals(scratch, unshifted, shifted), alike.data());
+  compare(x, residuals(scratch, y_unmoved_, shifted), alike.data());
   compare(x, residuals(scratch, y, shifted), out);
   for (const int i : {0, 1}) {
     if (const double ratio = observed_[i] / alike[i]; std::isnormal(ratio)) out[i] *= ratio;

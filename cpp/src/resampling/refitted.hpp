@@ -31,11 +31,12 @@ class Refitted {
   double to_correlation_;
   std::array<double, 2> observed_{};
   std::array<Matrix<double>, 2> penalties_;
-  Matrix<double> removed_;  // Orthonormal columns, on X's rows.
-  Matrix<double> moving_;   // For shifts: the same directions, on all rows.
-  Matrix<double> x_rest_;   // Residuals, on X's rows.
-  Matrix<double> x_;        // Those, whitened.
-  Matrix<double> y_;        // Residuals, on all rows.
+  Matrix<double> removed_;    // Orthonormal columns, on X's rows.
+  Matrix<double> moving_;     // For shifts: the same directions, on all rows.
+  Matrix<double> x_rest_;     // Residuals, on X's rows.
+  Matrix<double> x_;          // Those, whitened.
+  Matrix<double> y_;          // Residuals, on all rows.
+  Matrix<double> y_unmoved_;  // Those on X's rows.
 };
 
 }  // namespace cancor

@@ -63,8 +63,8 @@ Matrix<double> components_of(Arena& arena, const Table& table, const Stretch& st
     double largest = 0;
     for (Index i = 0; i < n; ++i) largest = max(largest, abs(values[i]));
     // A bad value is for the procedure itself to report.
-    if (!std::all_of(values, values + n, [](double v) { return std::isfinite(v); })) largest = 0;
-    if (largest == 0) {
+    if (largest == 0 ||
+        !std::all_of(values, values + n, [](double v) { return std::isfinite(v); })) {
       std::fill_n(values, n, 0.0);
       continue;
     }

@@ -23,6 +23,15 @@ Matrix<double> orthonormaliser(Arena& arena, const double* record, const SideLay
   return cholesky(arena, among_scores(arena, record, at, k), 1e-14).inverse;
 }
 
+/// The correlations (k, cols) of the scores of the side `scored` with the columns of `side`.
+Matrix<double> with_scores(Arena& arena, const double* record, const Layout& layout, int side,
+                           int scored) {
+  const SideLayout& at = layout.sides[side];
+  const auto loadings = padded(arena, record + at.loadings, at.cols, layout.components);
+  if (side != scored) write_cross_loadings(record, layout, side, loadings);
+  return transposed_copy(arena, loadings);
+}
+
 /// From the correlations C (k, cols) of the scores with the columns of `to`, the slopes of the
 /// ridge regression within the span of the weights W, times the factor that fits best.
 /// W'(Sxx + penalty)W is a diagonal D, so the slopes are B = D^-1 C. With R the scores'
@@ -87,9 +96,7 @@ void write_shares(const double* record, const Layout& layout, int side, int scor
   const SideLayout& at = layout.sides[side];
   const Index k = layout.components;
   const Scratch scratch;
-  const auto correlations = padded(scratch, record + at.loadings, at.cols, k);
-  if (side != scored) write_cross_loadings(record, layout, side, correlations);
-  auto added = transposed_copy(scratch, correlations);
+  auto added = with_scores(scratch, record, layout, side, scored);
   if (record[layout.sides[scored].reg] > 0) {
     added = product(scratch, orthonormaliser(scratch, record, layout.sides[scored], k), added,
                     {.left = Part::lower});
@@ -116,9 +123,7 @@ void Regression::solve(const double* record, double* coefficients) const {
   const SideLayout& to = layout_.sides[target_];
   const Index k = layout_.components;
   const Scratch scratch;
-  const auto correlations = padded(scratch, record + to.loadings, to.cols, k);
-  if (side_ != target_) write_cross_loadings(record, layout_, target_, correlations);
-  auto slopes = transposed_copy(scratch, correlations);
+  auto slopes = with_scores(scratch, record, layout_, target_, side_);
   const auto weights = padded(scratch, record + from.weights, from.cols, k);
   if (record[from.reg] > 0 && side_ != target_) {
     slopes = ridge_slopes(scratch, record, from, to, slopes);

@@ -25,8 +25,8 @@ class Moments::Summary {
   std::array<Index, 2> cols;
 
  private:
-  Index start(int side) const { return side * round_up(cols[0], lanes); }
-  Index width() const { return start(1) + cols[1]; }
+  Index start(int side) const { return Frame{cols, nullptr}.start(side); }
+  Index width() const { return Frame{cols, nullptr}.width(); }
   /// Calls visit(column among the p + q, its place in the padded layout).
   template <class Visitor>
   void for_each_column(const Visitor& visit) const {

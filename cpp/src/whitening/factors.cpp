@@ -28,6 +28,16 @@ void assign_where(MaskOf<T> wanted, const Matrix<T>& to, const Matrix<T>& from) 
   }
 }
 
+/// A copy of the products in which only the `chosen` columns can be pivots, unless that is null.
+template <class T>
+Matrix<T> with_pivots(Arena& arena, const Matrix<T>& products, const bool* chosen) {
+  const auto out = copied(arena, products);
+  for (Index j = 0; chosen != nullptr && j < out.rows; ++j) {
+    if (!chosen[j]) out(j, j) = 0.0;
+  }
+  return out;
+}
+
 /// Rows of coefficients for the summed columns, as coefficients for those of Z.
 template <class T>
 Matrix<T> for_columns(Arena& arena, const SideGram<T>& gram, const Matrix<T>& rows, Part shape) {
@@ -88,10 +98,7 @@ class Elimination {
         size_(gram.columns.size()),
         thresholds_(squared_thresholds(arena, gram.columns)),
         reordered_(chosen != nullptr) {
-    const auto pivots = copied(arena, gram.products);
-    for (Index j = 0; chosen != nullptr && j < size_; ++j) {
-      if (!chosen[j]) pivots(j, j) = 0.0;
-    }
+    const auto pivots = with_pivots(arena, gram.products, chosen);
     cholesky_ = cholesky(arena, pivots, chosen == nullptr ? smallest_pivot() : T(0.0));
     for (Index j = 0; j < size_; ++j) varying_ += indicator(gram.columns.gain[j] > 0.0);
     rank_ = pivot_count(cholesky_.upper);
@@ -334,10 +341,7 @@ Factors<double> by_svd(Arena& arena, const Matrix<double>& factor, const Matrix<
 Factors<double> by_svd(Arena& arena, const SideGram<double>& gram, const Purpose<double>& purpose,
                        const bool* chosen) {
   const double zero = arithmetic_noise * arithmetic_noise;
-  const auto pivots = copied(arena, gram.products);
-  for (Index j = 0; chosen != nullptr && j < pivots.rows; ++j) {
-    if (!chosen[j]) pivots(j, j) = 0;
-  }
+  const auto pivots = with_pivots(arena, gram.products, chosen);
   const auto [upper, inverse] = cholesky(arena, pivots, zero / 16);
   bool resolved = bound_error(gram, inverse, inverse, {}, infinity).resolves();
   for (Index j = 0; j < upper.rows; ++j) {
@@ -426,8 +430,8 @@ Factors<double> factorise_triangle(Arena& arena, const Matrix<double>& upper,
   const Index size = columns.size();
   const auto sum = plain_sum(arena, upper, columns, purpose.evidences, purpose.penalised);
   bool regular = !sum.is_noise;
-  for (Index j = 0; j < size;
-       ++j) {  // In a stream, a column can prove constant after it took a row.
+  // In a stream, a column can prove constant after it took a row.
+  for (Index j = 0; j < size; ++j) {
     regular &= columns.gain[j] > 0 ? abs(upper(j, j)) > arithmetic_noise
                                    : dot(upper.row(j), upper.row(j), size) == 0;
   }

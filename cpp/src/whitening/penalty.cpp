@@ -57,4 +57,10 @@ double shrinkage(const Reader& reader, const Columns<double>& columns, double sq
   return uncertain >= correlated ? infinity : uncertain / (correlated - uncertain);
 }
 
+double shrinkage(const Reader& reader, const Covariances<double>& sums, int side) {
+  const Scratch scratch;
+  const auto gram = correlate_copy(scratch, sums, side);
+  return shrinkage(reader, gram.columns, sum_of_squares(gram.products));
+}
+
 }  // namespace cancor

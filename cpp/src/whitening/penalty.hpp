@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cancor/options.hpp"
-#include "summary/columns.hpp"
+#include "summary/covariances.hpp"
 
 namespace cancor {
 
@@ -60,5 +60,7 @@ inline double* gains_in_metric(Arena& arena, const Columns<double>& columns, boo
 
 /// The penalty of Schäfer and Strimmer (2005). `square_sum` is that of all entries of Z'Z.
 double shrinkage(const Reader& reader, const Columns<double>& columns, double square_sum);
+/// The same from a side's plain sums, which are left as they are.
+double shrinkage(const Reader& reader, const Covariances<double>& sums, int side);
 
 }  // namespace cancor

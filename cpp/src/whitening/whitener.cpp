@@ -16,11 +16,7 @@ Whitener::Whitener(Arena& arena, const Measured& measured, const Goal& goal)
 Whitener::Whitener(Arena& arena, const Matrix<double>& factor, const BothColumns& columns,
                    const Facts<double>& facts, const std::array<Evidence, 2>& evidence,
                    const Goal& goal)
-    : arena_(arena),
-      goal_(goal),
-      facts_(facts),
-      side_count_(columns[1].size() > 0 ? 2 : 1),
-      evidence_(evidence) {
+    : arena_(arena), goal_(goal), facts_(facts), side_count_(2), evidence_(evidence) {
   for (int s = 0; s < side_count_; ++s) {
     grams_[s] = arena.filled(1, SideGram<double>{columns[s], {}, {}, nullptr, facts});
   }

@@ -35,7 +35,7 @@ class Whitener {
   /// Starts from sums, which it uses up. It can climb only if their evidence has the rows.
   Whitener(Arena& arena, const Measured& measured, const Goal& goal);
   /// Starts on the last rung, from the triangular factor of [Z_x Z_y], each padded to whole Packs.
-  /// An empty factor is made from the rows. A second side without columns is absent.
+  /// An empty factor is made from the rows.
   Whitener(Arena& arena, const Matrix<double>& factor, const BothColumns& columns,
            const Facts<double>& facts, const std::array<Evidence, 2>& evidence, const Goal& goal);
 
