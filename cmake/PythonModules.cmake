@@ -4,9 +4,10 @@ find_package(pybind11 3.0.2 CONFIG REQUIRED)
 # The bindings hold no arithmetic, so one baseline build of them serves every module.
 add_library(cancor_bindings OBJECT cpp/bindings/applying.cpp cpp/bindings/convert.cpp
                                    cpp/bindings/core.cpp cpp/bindings/fitting.cpp
-                                   cpp/bindings/moments.cpp cpp/bindings/resampling.cpp)
+                                   cpp/bindings/gil.cpp cpp/bindings/moments.cpp
+                                   cpp/bindings/resampling.cpp)
 cancor_configure(cancor_bindings)
-target_include_directories(cancor_bindings PUBLIC cpp/include)
+target_include_directories(cancor_bindings PUBLIC cpp/include cpp/src)
 target_compile_definitions(cancor_bindings PUBLIC CANCOR_STATIC)
 target_link_libraries(cancor_bindings PUBLIC pybind11::module)
 

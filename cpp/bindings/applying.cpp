@@ -37,7 +37,7 @@ void bind_applying(py::module_& module) {
   py::class_<Predictor>(module, "Predictor", py::module_local())
       .def(py::init([](const py::tuple& fitted, int side, int target, const Options& options) {
              const Records records = view_records(fitted);
-             const py::gil_scoped_release released;
+             const WithoutGil released;
              return Predictor(records, side, target, options.execution);
            }),
            py::keep_alive<1, 2>());

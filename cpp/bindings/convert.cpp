@@ -25,9 +25,10 @@ std::span<const Index> first_axes(const py::ssize_t* values, Index count) {
 }
 
 void check_in(void* progress, Index done) {
-  const py::gil_scoped_acquire gil;
-  if (PyErr_CheckSignals() != 0) throw py::error_already_set();
-  if (progress != nullptr) py::handle(static_cast<PyObject*>(progress))(done);
+  WithoutGil::interlude([&] {
+    if (PyErr_CheckSignals() != 0) throw py::error_already_set();
+    if (progress != nullptr) py::handle(static_cast<PyObject*>(progress))(done);
+  });
 }
 
 }  // namespace
@@ -125,8 +126,11 @@ py::object NumpyOutput::fitted() {
                         layout_.confounds);
 }
 
-py::array_t<double> to_array(const std::vector<double>& values) {
-  return py::array_t<double>(std::ssize(values), values.data());
+py::array_t<double> to_array(std::vector<double> values) {
+  auto held = std::make_unique<std::vector<double>>(std::move(values));
+  const py::capsule owner(held.get(), [](void* p) { delete static_cast<std::vector<double>*>(p); });
+  const auto* kept = held.release();
+  return py::array_t<double>(std::ssize(*kept), kept->data(), owner);
 }
 
 }  // namespace cancor::python

@@ -7,6 +7,7 @@
 #include <optional>
 
 #include "cancor/cancor.hpp"
+#include "gil.hpp"
 
 namespace cancor::python {
 
@@ -54,10 +55,10 @@ class NumpyOutput final : public Output, public ArrayOutput {
   bool drop_rows_;
   Layout layout_;
   py::object array_;
-  std::optional<py::gil_scoped_release> released_;
+  std::optional<WithoutGil> released_;
 };
 
-py::array_t<double> to_array(const std::vector<double>& values);
+py::array_t<double> to_array(std::vector<double> values);
 
 void bind_core(py::module_& module);
 void bind_fitting(py::module_& module);

@@ -9,10 +9,12 @@ void translate(std::exception_ptr pointer) {  // NOLINT(performance-unnecessary-
     std::rethrow_exception(std::move(pointer));
   } catch (const Error& error) {
     const bool degenerate = dynamic_cast<const DegenerateError*>(&error) != nullptr;
-    const py::object exception = py::module_::import("cancor._errors")
-                                     .attr("from_core")(error.what(), degenerate, error.argument,
-                                                        error.row, error.column, error.problem);
-    py::set_error(py::type::handle_of(exception), exception);
+    park_at_exit([&] {
+      const py::object exception = py::module_::import("cancor._errors")
+                                       .attr("from_core")(error.what(), degenerate, error.argument,
+                                                          error.row, error.column, error.problem);
+      py::set_error(py::type::handle_of(exception), exception);
+    });
   } catch (const std::bad_alloc&) {
     py::set_error(PyExc_MemoryError,
                   "cancor cannot get the memory that this job needs; use fewer columns, components "

@@ -32,7 +32,7 @@ void bind_fitting(py::module_& module) {
   py::class_<Prepared>(module, "Prepared", py::module_local())
       .def(py::init([](py::handle y, const Options& options) {
              const Tables tables = view(y);
-             const py::gil_scoped_release released;
+             const WithoutGil released;
              return Prepared(tables, options.y, options.execution);
            }),
            py::keep_alive<1, 2>())

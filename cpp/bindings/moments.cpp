@@ -54,16 +54,18 @@ void bind_moments(py::module_& module) {
       .def(py::init(&from_dict))
       .def("snapshot", &to_dict)
       .def("n_samples", &Moments::n_samples)
+      .def("rows_seen", &Moments::rows_seen)
+      .def("all_dropped", &Moments::all_dropped)
       .def("update",
            [](Moments& moments, py::handle x, py::handle y, py::handle weights,
               const Options& options) {
              const Data data = view(x, y, weights, py::none());
-             const py::gil_scoped_release released;
+             const WithoutGil released;
              moments.update(data, options);
            })
       .def("merge",
            [](Moments& moments, const Moments& other, const Options& options) {
-             const py::gil_scoped_release released;
+             const WithoutGil released;
              moments.merge(other, options.execution);
            })
       .def("fit", [](const Moments& moments, const Options& options) {

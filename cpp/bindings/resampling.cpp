@@ -27,7 +27,7 @@ class Job {
   auto run(const Procedure& procedure, py::handle progress, const Extra&... extra) const {
     const Data data = view(tables_[0], tables_[1], tables_[2], tables_[3]);
     const Options options = monitored(options_, progress);
-    const py::gil_scoped_release released;
+    const WithoutGil released;
     return procedure(data, options, plan_, extra...);
   }
 
@@ -58,9 +58,10 @@ void bind_resampling(py::module_& module) {
            })
       .def("cross_validate",
            [](const Job& job, py::handle progress) {
-             const CrossValidation out = job.run(&cross_validate, progress);
+             CrossValidation out = job.run(&cross_validate, progress);
              return py::make_tuple(to_array(out.correlations), to_array(out.fold_correlations),
-                                   to_array(out.fold_regs), out.pooled);
+                                   to_array(out.fold_regs), to_array(std::move(out.scores[0])),
+                                   to_array(std::move(out.scores[1])), out.pooled);
            })
       .def("permutation_test",
            [](const Job& job, py::handle progress, const Indices& codes, Index label_count,
@@ -82,7 +83,7 @@ void bind_resampling(py::module_& module) {
         const Bootstrap out =
             job.run(&bootstrap, progress, view_records(fitted).data, confidence_level);
         return py::make_tuple(to_array(out.low), to_array(out.high), to_array(out.standard_error),
-                              to_array(out.oob_correlations), out.degenerate);
+                              to_array(out.oob_correlations), out.linked, out.degenerate);
       });
 }
 

@@ -2,6 +2,7 @@
 
 import numbers
 import warnings
+from collections.abc import Hashable
 from dataclasses import dataclass
 from typing import Any
 
@@ -20,12 +21,12 @@ from cancor._resampling import (
 )
 from cancor._result import Result
 from cancor._tuning import tuned_penalties
-from cancor._types import Data, Floats, Missing, Reg, Rows, frozen
+from cancor._types import Array, Data, Floats, Missing, Reg, Rows, frozen
 
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Interval:
-    """Percentile intervals and standard errors, each (p, k)."""
+    """Intervals and standard errors, each (p, k)."""
 
     low: Floats
     high: Floats
@@ -58,7 +59,9 @@ class Bootstrap:
     n_degenerate: int
     confidence_level: float
     #: How the rows were taken.
-    rows: Rows
+    rows: Rows = "independent"
+    #: (k,): whether the rows left out show a link. If not, the pair's intervals hold both signs.
+    linked: Array | None = None
 
     def __repr__(self) -> str:
         return (
@@ -81,30 +84,43 @@ def bootstrap(
     rng: Any = None,
     scale: bool = True,
     confounds: Data = None,
+    dim: Hashable = None,
     missing: Missing = "raise",
     threads: int | None = None,
     progress: bool | None = None,
 ) -> Bootstrap:
     """Return intervals for weights and loadings, and out-of-bag correlations.
 
-    With `groups`, whole groups are drawn, and of a series, stretches of rows. ``reg="auto"`` is
-    estimated again in each resample; ``reg="cv"`` is tuned once, on all rows.
+    With `groups`, whole groups are drawn, and of a series, stretches of rows. ``reg="auto"`` and
+    ``reg="cv"`` are estimated again in each resample.
     The other arguments are those of `tune` and `fit`.
     """
     count = whole_number("n_resamples", n_resamples, least=2)
     if not (isinstance(confidence_level, numbers.Real) and 0 < confidence_level < 1):
         raise ValueError(f"confidence_level is {confidence_level!r}; it must be between 0 and 1")
     seed = seed_of(rng)
-    inputs = _inputs.read_all(X, Y, None, confounds)
+    inputs = _inputs.read_all(X, Y, None, confounds, dim=dim, missing=missing)
     labels = labels_of(groups, "groups", inputs)
     memory = memory_of(rows, inputs, missing, threads, designed=groups is not None)
-    if is_tuned(reg):
+    tuned = is_tuned(reg)
+    if tuned:
         reg = tuned_penalties(inputs, scale, missing, threads, memory, labels)
     result = fit_all_rows(inputs, n_components, reg, scale, missing, threads)
     chosen = options(n_components, reg, scale, missing=missing, threads=threads)
-    work = job(inputs, chosen, seed=seed, labels=labels, resamples=count, memory=memory)
+    work = job(
+        inputs,
+        chosen,
+        seed=seed,
+        fold_seed=seed_of(0),
+        labels=labels,
+        resamples=count,
+        tuned=tuned,
+        memory=memory,
+    )
     with running(inputs, progress, "bootstrap", count) as report:
-        low, high, error, oob, degenerate = work.bootstrap(report, result._fitted, confidence_level)
+        low, high, error, oob, linked, degenerate = work.bootstrap(
+            report, result._fitted, confidence_level
+        )
     if degenerate:
         warnings.warn(
             f"{degenerate} of {count} resamples were degenerate and are left out of the intervals; "
@@ -123,4 +139,5 @@ def bootstrap(
         degenerate,
         confidence_level,
         rows_named(memory),
+        frozen(np.array(linked)),
     )

@@ -1,6 +1,7 @@
 """Dask arrays and data frames: Moments of each chunk, merged in a tree on the user's scheduler."""
 
 import math
+import re
 from collections.abc import Callable, Hashable, Sequence
 from itertools import accumulate, pairwise
 from typing import Any, NamedTuple
@@ -15,9 +16,17 @@ from cancor._result import Result
 from cancor._types import Data, Floats, Missing, Reg
 
 dask = import_extra("dask", "dask")
+dask_optimization = import_extra("dask.optimization", "dask")
 dask_array = import_extra("dask.array", "dask")
 
 _FAN_IN = 8
+#: The tasks behind a frame's merge, sort, set_index or groupby, whose order of rows is not fixed.
+_REORDERING = re.compile(r"(disk|task|simple|p2p)shuffle|hashjoinp2p|broadcastjoin")
+_ORDER_UNKNOWN = (
+    "the rows of {} come out of different shuffles (a merge, sort or set_index), so they may not "
+    "be in one order. Select all of them from one Dask frame, and pass them as frames, such as "
+    "frame[x_columns] and frame[y_columns], without .values or .to_dask_array()"
+)
 
 
 class _UnevenChunksError(ValueError):
@@ -42,8 +51,6 @@ def _is_frame(value: Data) -> bool:
 
 def _chunks(value: Data, argument: str) -> _Chunks:
     # The graph is not optimised here, so arguments cut from one source still share its tasks.
-    if not hasattr(type(value), "ndim" if is_dask(value) else "__len__"):
-        raise TypeError(f"{argument} must be an array or a data frame, not {type(value).__name__}")
     if not is_dask(value):
         return _Chunks([value], [len(value)])
     if _is_frame(value):
@@ -75,10 +82,51 @@ def _recut(chunks: _Chunks, edges: list[int]) -> list[Any]:
     return pieces
 
 
+def _reorderings(value: Data) -> frozenset[str]:
+    if not is_dask(value):
+        return frozenset()
+    parts = value.to_delayed(optimize_graph=False)
+    parts = parts if isinstance(parts, list) else list(parts.flat)
+    graph = dask_optimization.cull(dict(parts[0].dask), [part.key for part in parts])[0]
+    names = {key[0] if isinstance(key, tuple) else key for key in graph}
+    return frozenset(name for name in names if _REORDERING.search(str(name)))
+
+
+def _in_one_order(given: dict[str, Data]) -> bool:
+    """Whether any rows that Dask reorders come out of the very same tasks."""
+    return len(given) < 2 or len(set(map(_reorderings, given.values()))) == 1
+
+
+def _pruned(given: dict[str, Data]) -> dict[str, Data]:
+    """Return the frames with their sources cut to the columns that any of them needs."""
+    frames = {name: value for name, value in given.items() if _is_frame(value)}
+    if not frames:
+        return given
+    parts = dask.base.collections_to_expr(list(frames.values())).simplify().operands
+    return given | {
+        name: type(frames[name])(part) for name, part in zip(frames, parts, strict=True)
+    }
+
+
+def _identified(part: Any, arguments: str) -> Any:
+    if not part.index.is_unique:
+        raise ValueError(_ORDER_UNKNOWN.format(arguments))
+    return part
+
+
 def _paired(arguments: dict[str, Data], count_rows: bool) -> tuple[list[Any], list[int] | None]:
     """Return for each chunk of rows a piece of every argument, and the chunks' edges if known."""
     given = {name: value for name, value in arguments.items() if value is not None}
-    if all(_is_frame(value) and value.known_divisions for value in given.values()):
+    for name, value in given.items():
+        if not hasattr(type(value), "ndim" if is_dask(value) else "__len__"):
+            raise TypeError(f"{name} must be an array or a data frame, not {type(value).__name__}")
+    pruned = _pruned(given)
+    ordered = _in_one_order(pruned)
+    given, ordered = (pruned, True) if ordered else (given, _in_one_order(given))
+    indexed = all(_is_frame(value) and value.known_divisions for value in given.values())
+    if not (ordered or indexed):
+        raise ValueError(_ORDER_UNKNOWN.format(" and ".join(given)))
+    if indexed:
         divisions = [value.divisions for value in given.values()]
         if len({(own[0], own[-1]) for own in divisions}) == 1:
             given = {
@@ -100,6 +148,9 @@ def _paired(arguments: dict[str, Data], count_rows: bool) -> tuple[list[Any], li
             raise ValueError(f"{listed}; rows are observations, and each needs the same ones")
         edges = sorted({0, *(e for own in chunks.values() for e in accumulate(own.lengths or ()))})
         pieces = {name: _recut(own, edges) for name, own in chunks.items()}
+    if not ordered:  # Equal indexes, which each chunk checks, show the order if no label repeats.
+        first, check = next(iter(pieces)), dask.delayed(_identified)
+        pieces[first] = [check(part, " and ".join(given)) for part in pieces[first]]
     count = len(next(iter(pieces.values())))
     return [
         [pieces[name][i] if name in pieces else None for name in arguments] for i in range(count)

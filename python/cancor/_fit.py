@@ -1,13 +1,14 @@
 """The fitting functions."""
 
+from collections.abc import Hashable
 from typing import Any
 
 import numpy as np
 from numpy import ndarray
 
 from cancor import _inputs
-from cancor._errors import named_places
-from cancor._labels import read_labels
+from cancor._inputs import Input, Inputs, Schema, explained
+from cancor._inputs.empty import without_empty
 from cancor._native import core
 from cancor._options import cached_options, is_tuned, options, whole_number
 from cancor._prepared import Prepared
@@ -26,18 +27,25 @@ def _fit_arrays(X: Data, Y: Data, settings: _Settings) -> Any:
         chosen = cached_options(*settings)
     except (TypeError, ValueError):
         return None
-    if type(Y) is ndarray:
-        return core.fit(X, Y, None, None, chosen)
-    if type(Y) is Prepared and Y._input.names is None:
-        if settings[1] != 0:
-            Y._penalties(settings[1])  # Refuses one that contradicts the prepared penalty.
-        return Y._core.fit(X, None, None, chosen)
+    if settings[4:6] == ("drop", "nan"):
+        return None  # No error would tell of an empty column.
+    try:
+        if type(Y) is ndarray:
+            return core.fit(X, Y, None, None, chosen)
+        if type(Y) is Prepared and Y._input.names is None:
+            if settings[1] != 0:
+                Y._penalties(settings[1])  # Refuses one that contradicts the prepared penalty.
+            return Y._core.fit(X, None, None, chosen)
+    except ValueError:
+        if settings[4] != "drop":
+            with explained(Inputs(Input(X), Input(Y) if type(Y) is ndarray else Y._input)):
+                raise
     return None
 
 
 def _fit_anything(
-    X: Data, Y: Data, weights: Data, confounds: Data, settings: _Settings, rows: Rows
-) -> tuple[Any, dict[str, Names]]:
+    X: Data, Y: Data, weights: Data, confounds: Data, settings: _Settings, rows: Rows, dim: Hashable
+) -> tuple[Any, Schema]:
     n_components, reg, scale, solver, missing, on_error, threads, only = settings
     if _inputs.is_dask(X) or _inputs.is_dask(Y):
         from cancor import _dask
@@ -52,11 +60,15 @@ def _fit_anything(
                 "confounds, solver, on_error and prepare do not apply to Dask collections"
             )
         result = _dask.fit(X, Y, weights, n_components, reg, scale, missing, threads)
-        return result.correlations.copy() if only else result._fitted, result._names
+        return result.correlations.copy() if only else result._fitted, result._schema
     prepared = Y if isinstance(Y, Prepared) else None
-    inputs = _inputs.read_all(X, prepared._input if prepared else Y, weights, confounds)
+    inputs = _inputs.read_all(
+        X, prepared._input if prepared else Y, weights, confounds, dim=dim, missing=missing
+    )
     if prepared:
         reg = prepared._penalties(reg)
+        if inputs.y.empty is not None:  # It was factorised with its gaps.
+            prepared = Prepared(inputs.y, prepared._reg, prepared._scale, threads)
     elif is_tuned(reg):
         from cancor._resampling import memory_of
         from cancor._tuning import tuned_penalties
@@ -65,12 +77,12 @@ def _fit_anything(
         reg = tuned_penalties(inputs, scale, missing, threads, memory)
     chosen = options(n_components, reg, scale, solver, missing, on_error, threads, only)
     tables = inputs.tables
-    with named_places(inputs.names):
+    with explained(inputs):
         if prepared:
             fitted = prepared._core.fit(tables[0], tables[2], tables[3], chosen)
         else:
             fitted = core.fit(*tables, chosen)
-    return fitted, inputs.names
+    return fitted, inputs.schema
 
 
 def fit(
@@ -84,6 +96,7 @@ def fit(
     sample_weight: Data = None,
     confounds: Data = None,
     rows: Rows = "auto",
+    dim: Hashable = None,
     missing: Missing = "raise",
     on_error: OnError = "raise",
     threads: int | None = None,
@@ -106,11 +119,13 @@ def fit(
     sample_weight : array (..., n), optional
         Whole numbers count as repeated rows.
     confounds : array (..., n, c), optional
-        Columns to regress out of both sides.
+        Columns to regress out of both sides. Categories and text are taken as labels.
     rows : "auto", "independent" or "series"
         How ``reg="cv"`` cuts its folds; see `tune`.
+    dim : optional
+        The dimension of xarray inputs that holds the rows.
     missing : "raise" or "drop"
-        What to do with rows that hold NaN.
+        What to do with rows that hold NaN. "drop" gives no weight to a column that is all NaN.
     on_error : "raise" or "nan"
         What to do with a bad problem in a batch.
     threads : int, optional
@@ -128,11 +143,11 @@ def fit(
     array([0.8])
     """
     settings = (n_components, reg, scale, solver, missing, on_error, threads, False)
-    if sample_weight is None and confounds is None:
+    if sample_weight is None and confounds is None and dim is None:
         fitted = _fit_arrays(X, Y, settings)
         if fitted is not None:
             return Result(fitted)
-    return Result(*_fit_anything(X, Y, sample_weight, confounds, settings, rows))
+    return Result(*_fit_anything(X, Y, sample_weight, confounds, settings, rows, dim))
 
 
 def correlations(
@@ -146,6 +161,7 @@ def correlations(
     sample_weight: Data = None,
     confounds: Data = None,
     rows: Rows = "auto",
+    dim: Hashable = None,
     missing: Missing = "raise",
     on_error: OnError = "raise",
     threads: int | None = None,
@@ -153,10 +169,10 @@ def correlations(
     """Return ``fit(...).correlations``, shape (..., k), without computing what it does not need."""
     settings = (n_components, reg, scale, solver, missing, on_error, threads, True)
     values: Floats | None = None
-    if sample_weight is None and confounds is None:
+    if sample_weight is None and confounds is None and dim is None:
         values = _fit_arrays(X, Y, settings)
     if values is None:
-        values = _fit_anything(X, Y, sample_weight, confounds, settings, rows)[0]
+        values = _fit_anything(X, Y, sample_weight, confounds, settings, rows, dim)[0]
     return values
 
 
@@ -171,6 +187,7 @@ def fit_groups(
     solver: Solver = "auto",
     sample_weight: Data = None,
     confounds: Data = None,
+    dim: Hashable = None,
     missing: Missing = "raise",
     on_error: OnError = "raise",
     threads: int | None = None,
@@ -185,11 +202,15 @@ def fit_groups(
             raise ValueError("scale differs from that with which Y was prepared")
         reg, Y = Y._penalties(reg), Y._input
     chosen = options(n_components, reg, scale, solver, missing, on_error, threads)
-    inputs = _inputs.read_all(X, Y, sample_weight, confounds)
-    labels, codes = read_labels(groups, "groups", inputs)
-    with named_places(inputs.names, labels):
+    from cancor._inputs.labels import read_labels
+
+    inputs = _inputs.read_all(X, Y, sample_weight, confounds, dim=dim)
+    labels, codes = read_labels(groups, "groups", inputs.x.rows, inputs.indexes)
+    if missing == "drop" and inputs.y.rows == inputs.x.rows:
+        inputs = inputs._replace(x=without_empty(inputs.x, codes), y=without_empty(inputs.y, codes))
+    with explained(inputs, labels):
         fitted = core.fit_groups(*inputs.tables, codes, len(labels), chosen)
-    return Result(fitted, inputs.names, frozen(labels))
+    return Result(fitted, inputs.schema, frozen(labels))
 
 
 def _read_covariances(value: Data, argument: str, rows: Names, columns: Names) -> _inputs.Input:
@@ -234,4 +255,4 @@ def fit_cov(
     yy = _read_covariances(Syy, "Syy", None, None)
     xy = _read_covariances(Sxy, "Sxy", xx.names, yy.names)
     fitted = core.fit_cov(xx.table, yy.table, xy.table, n, chosen)
-    return Result(fitted, {"X": xx.names, "Y": yy.names})
+    return Result(fitted, {**_inputs.UNKNOWN, "X": xx.columns, "Y": yy.columns})

@@ -1,15 +1,50 @@
 """Fitting rows that arrive in chunks."""
 
-from _thread import allocate_lock
+import os
+from _thread import RLock
+from collections.abc import Hashable
 from os import PathLike
 from typing import Any, Self
+from weakref import WeakSet
+
+import numpy as np
 
 from cancor import _inputs, _storage
-from cancor._errors import named_places
+from cancor._inputs import UNKNOWN, Columns, Schema, explained
+from cancor._inputs.empty import blanked, missing_throughout
 from cancor._native import core
 from cancor._options import options
 from cancor._result import Result
-from cancor._types import Array, Data, Missing, Names, Reg, as_text
+from cancor._types import Array, Data, Missing, Reg, as_text
+
+# A fork waits for every call on Moments, so the child gets them whole and unlocked.
+_all_locks: WeakSet[RLock] = WeakSet()
+_registry = RLock()
+_held: list[RLock] = []
+
+
+def _lock_all() -> None:
+    _registry.acquire()
+    for lock in sorted(_all_locks, key=id):
+        lock.acquire()
+        _held.append(lock)
+
+
+def _unlock_all() -> None:
+    while _held:
+        _held.pop().release()
+    _registry.release()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(before=_lock_all, after_in_parent=_unlock_all, after_in_child=_unlock_all)
+
+
+def _common(first: Array | None, second: Array | None) -> Array | None:
+    """Return the columns that are empty in both of two sets of rows."""
+    if first is None or second is None or first.shape != second.shape:
+        return None
+    return first & second if (first & second).any() else None
 
 
 class Moments:
@@ -26,12 +61,14 @@ class Moments:
     array([0.8])
     """
 
-    __slots__ = ("_core", "_lock", "_names")
+    __slots__ = ("_core", "_lock", "_schema")
 
     def __init__(self) -> None:
         self._core = core.Moments()
-        self._lock = allocate_lock()
-        self._names: dict[str, Names] = {}
+        self._schema = UNKNOWN
+        self._lock = RLock()
+        with _registry:
+            _all_locks.add(self._lock)
 
     @property
     def n_samples(self) -> int:
@@ -45,17 +82,52 @@ class Moments:
         Y: Data,
         *,
         sample_weight: Data = None,
+        dim: Hashable = None,
         missing: Missing = "raise",
         threads: int | None = None,
     ) -> Self:
         """Add a chunk of rows, in place. A frame's columns are matched to the first by name."""
         chosen = options(missing=missing, threads=threads)
         with self._lock:
-            inputs = _inputs.read_all(X, Y, sample_weight, None, self._names)
-            with named_places(inputs.names):
-                self._core.update(*inputs.tables[:3], chosen)
-            self._names = {side: self._names.get(side) or inputs.names[side] for side in "XY"}
+            names = {name: Columns(own.names) for name, own in self._schema.items()}
+            inputs = _inputs.read_all(X, Y, sample_weight, None, names, dim=dim)
+            empty = [
+                missing_throughout(side.values) if missing == "drop" else None
+                for side in (inputs.x, inputs.y)
+            ]
+            schema = self._joined(
+                {
+                    "X": Columns(inputs.x.names, None, empty[0]),
+                    "Y": Columns(inputs.y.names, None, empty[1]),
+                },
+                inputs.x.rows,
+            )
+            x, y = (
+                source if own is None or own.all() else blanked(source, own)
+                for source, own in ((inputs.x, schema["X"].empty), (inputs.y, schema["Y"].empty))
+            )
+            summary = self._under(schema)
+            with explained(inputs):
+                summary.update(x.table, y.table, inputs.tables[2], chosen)
+            self._core, self._schema = summary, schema
         return self
+
+    def _joined(self, other: Schema, rows: float) -> Schema:
+        """Return the columns of these rows and of some more."""
+        schema = dict(self._schema)
+        for side in "XY":
+            own, theirs = self._schema[side], other[side]
+            empty = _common(own.empty, theirs.empty) if self._core.rows_seen() else theirs.empty
+            schema[side] = Columns(own.names or theirs.names, None, empty if rows else own.empty)
+        return schema
+
+    def _under(self, schema: Schema) -> core.Moments:
+        """Return the summary. Once an empty column has a value, all the rows so far lack it."""
+        for side in "XY":
+            own, joint = self._schema[side].empty, schema[side].empty
+            if own is not None and (joint is None or not np.array_equal(own, joint)):
+                return self._core.all_dropped()
+        return self._core
 
     def merge(self, other: "Moments", *, threads: int | None = None) -> Self:
         """Add the rows of other Moments, in place. The order of merges does not matter."""
@@ -64,17 +136,19 @@ class Moments:
         if other is self:
             return self.merge(other.__copy__(), threads=threads)
         # Locks are always taken in one order, so merges cannot deadlock.
-        first, second = (self, other) if id(self) < id(other) else (other, self)
+        first, second = (self, other) if id(self._lock) < id(other._lock) else (other, self)
         with first._lock, second._lock:
             for side in "XY":
-                own, theirs = self._names.get(side), other._names.get(side)
-                if own and theirs and as_text(own) != as_text(theirs):
+                own, theirs = self._schema[side].names, other._schema[side].names
+                if own and theirs and own is not theirs and as_text((*own,)) != as_text((*theirs,)):
                     raise ValueError(
                         f"the columns of {side} differ in name or order between the two Moments; "
                         "select the same columns, in one order, before each update"
                     )
-            self._core.merge(other._core, options(threads=threads))
-            self._names = {side: self._names.get(side) or other._names.get(side) for side in "XY"}
+            schema = self._joined(other._schema, other._core.rows_seen())
+            summary = self._under(schema)
+            summary.merge(other._under(schema), options(threads=threads))
+            self._core, self._schema = summary, schema
         return self
 
     def fit(
@@ -88,7 +162,7 @@ class Moments:
         """Fit the rows taken so far. `reg` is a number or a pair of numbers."""
         chosen = options(n_components, reg, scale, threads=threads)
         with self._lock:
-            return Result(self._core.fit(chosen), self._names)
+            return Result(self._core.fit(chosen), self._schema)
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write one .npz file, atomically, for `cancor.load` to read."""
@@ -96,21 +170,21 @@ class Moments:
 
     def _contents(self) -> dict[str, Array]:
         with self._lock:
-            return _storage.pack("Moments", self._core.snapshot(), self._names)
+            return _storage.pack("Moments", self._core.snapshot(), self._schema)
 
     @classmethod
-    def _restore(cls, arrays: dict[str, Array], names: dict[str, Names]) -> "Moments":
-        _storage.check_names(names, {"X": int(arrays["p"]), "Y": int(arrays["q"])})
+    def _restore(cls, arrays: dict[str, Array], schema: Schema) -> "Moments":
+        _storage.check_schema(schema, {"X": int(arrays["p"]), "Y": int(arrays["q"])})
         moments = cls()
         moments._core = core.Moments(arrays)
-        moments._names = names
+        moments._schema = schema
         return moments
 
     def __copy__(self) -> "Moments":
         return Moments().merge(self)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _storage.unpack, (self._contents(), self._names)
+        return _storage.unpack, (self._contents(), _storage.names_in(self._schema))
 
     def __repr__(self) -> str:
         return f"<cancor.Moments: {self.n_samples} samples>"

@@ -11,16 +11,27 @@ from cancor._native import core
 _SOLVERS = ("auto", "eigh", "geneig", "svd")
 
 
+def shown(value: object) -> str:
+    """Describe a bad argument without printing a user's data."""
+    if getattr(value, "shape", ()) or (isinstance(value, list | tuple) and len(value) > 4):
+        return f"a table or list ({type(value).__name__})"
+    return repr(value)
+
+
 def choice(name: str, value: object, allowed: tuple[str, ...]) -> int:
     if not isinstance(value, str) or value not in allowed:
         listed = ", ".join(f'"{option}"' for option in allowed)
-        raise ValueError(f"{name} is {value!r}; it must be one of {listed}")
+        raise ValueError(f"{name} is {shown(value)}; it must be one of {listed}")
     return allowed.index(value)
 
 
 def whole_number(name: str, value: object, least: int = 1) -> int:
     if isinstance(value, bool) or not isinstance(value, numbers.Integral):
-        raise TypeError(f"{name} is {value!r}; it must be a whole number")
+        third = name == "n_components" and (
+            hasattr(value, "__len__") and not isinstance(value, str)
+        )
+        hint = ". To remove a third table from X and Y, pass it as confounds=" if third else ""
+        raise TypeError(f"{name} is {shown(value)}; it must be a whole number{hint}")
     if not least <= int(value) < 2**62:
         raise ValueError(f"{name} is {value}; it must be at least {least} (and below 2**62)")
     return int(value)
@@ -45,9 +56,9 @@ def _penalty(value: object) -> float | str:
                 'reg="cv" tunes both sides of one problem whose rows are in memory; '
                 "here, give reg as a number, such as one that tune has found"
             )
-        raise ValueError(f'reg is {value!r}; it must be a number, a pair, "auto" or "cv"')
+        raise ValueError(f'reg is {shown(value)}; it must be a number, a pair, "auto" or "cv"')
     if isinstance(value, bool) or not isinstance(value, numbers.Real):
-        raise TypeError(f'reg is {value!r}; it must be a number, a pair, "auto" or "cv"')
+        raise TypeError(f'reg is {shown(value)}; it must be a number, a pair, "auto" or "cv"')
     if not float(value) >= 0:
         raise ValueError(f"reg is {value}; a penalty must not be negative or NaN: use 0 or more")
     return float(value)

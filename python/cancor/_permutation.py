@@ -1,14 +1,18 @@
 """The permutation test."""
 
+import math
 import warnings
+from collections.abc import Hashable
 from dataclasses import dataclass
 from typing import Any, Literal
 
 import numpy as np
 
 from cancor import _inputs
+from cancor._inputs.categories import finest_categories
 from cancor._options import choice, is_tuned, options, whole_number
 from cancor._resampling import (
+    Labels,
     fit_all_rows,
     job,
     labels_of,
@@ -37,7 +41,7 @@ class PermutationTest:
     #: (n_resamples,): the first penalised correlation of each permutation.
     null_correlations: Floats
     #: How the rows were taken.
-    rows: Rows
+    rows: Rows = "independent"
 
     @property
     def correlations(self) -> Floats:
@@ -66,6 +70,33 @@ def _orders(permutations: Any, n: int) -> Codes:
     return np.ascontiguousarray(orders, np.intp).ravel()
 
 
+def _implied_blocks(
+    inputs: _inputs.Inputs, rows: Rows, missing: Missing, threads: int | None
+) -> Labels:
+    """Return the categorical confound with most levels: sites differ in variance too."""
+    if inputs.confounds is None or inputs.confounds.levels is None:
+        return Labels()
+    blocks = Labels(*finest_categories(inputs.confounds))
+    # Labels that alternate along a series, such as conditions, are no stretches to shift within.
+    alternates = np.count_nonzero(np.diff(blocks.codes)) >= 2 * blocks.distinct
+    return Labels() if alternates and memory_of(rows, inputs, missing, threads) else blocks
+
+
+def _warn_of_few_orders(tested: int, asked: int, blocks: Labels, n: int, series: bool) -> None:
+    sizes = np.bincount(blocks.codes) if blocks.distinct else np.array([n])
+    shuffles = math.prod(math.factorial(min(size, 4)) for size in sizes[sizes > 1][:5])
+    if series and tested < min(asked, 19):
+        cause = f"the rows are a series with only {tested} shifts"
+        remedy = 'pass rows="independent" if they do not follow one another'
+    elif tested < min(asked, 19):
+        cause, remedy = f"permutations holds only {tested} other orders", "give 19 or more"
+    elif shuffles < 20:
+        cause, remedy = f"these rows allow only {shuffles} shuffles", "use more, or larger blocks"
+    else:
+        return
+    warnings.warn(f"{cause}, too few to reach p = 0.05; {remedy}", stacklevel=3)
+
+
 def permutation_test(
     X: Data,
     Y: Data,
@@ -81,6 +112,7 @@ def permutation_test(
     statistic: Literal["wilks", "roy"] = "wilks",
     rng: Any = None,
     scale: bool = True,
+    dim: Hashable = None,
     missing: Missing = "raise",
     threads: int | None = None,
     progress: bool | None = None,
@@ -92,7 +124,8 @@ def permutation_test(
     Parameters
     ----------
     blocks : labels, optional
-        Rows are only exchanged, or shifted, within a label.
+        Rows are only exchanged, or shifted, within a label. Without any design, a categorical
+        confound serves as this too.
     groups : labels, optional
         Rows with one label move together, to the place of a group of their size.
     permutations : array (count, n), optional
@@ -108,11 +141,13 @@ def permutation_test(
     tuned = is_tuned(reg)
     chosen = options(n_components, 0.0 if tuned else reg, scale, missing=missing, threads=threads)
     count = whole_number("n_resamples", n_resamples)
-    inputs = _inputs.read_all(X, Y, None, confounds)
+    inputs = _inputs.read_all(X, Y, None, confounds, dim=dim, missing=missing)
     labels = labels_of(blocks, "blocks", inputs)
     roy = bool(choice("statistic", statistic, ("wilks", "roy")))
     together, orders = labels_of(groups, "groups", inputs), _orders(permutations, inputs.x.rows)
     designed = groups is not None or permutations is not None
+    if blocks is None and not designed:
+        labels = _implied_blocks(inputs, rows, missing, threads)
     memory = memory_of(rows, inputs, missing, threads, designed=designed, blocks=labels)
     if tuned:
         reg = tuned_penalties(inputs, scale, missing, threads, memory, together)
@@ -130,11 +165,6 @@ def permutation_test(
     with running(inputs, progress, "permutation_test", count) as report:
         arrays = work.permutation_test(report, *together, orders, roy)
     statistics, pvalues, null, first = map(frozen, arrays)
-    if memory and len(first) < min(count, 19):
-        warnings.warn(
-            f"the rows are a series with only {len(first)} shifts, too few to reach p = 0.05; "
-            'pass rows="independent" if they do not follow one another',
-            stacklevel=2,
-        )
+    _warn_of_few_orders(len(first), count, labels, inputs.x.rows, memory > 0)
     null = null.reshape(len(first), -1)
     return PermutationTest(result, statistics, pvalues, null, first, rows_named(memory))

@@ -1,5 +1,6 @@
 """A Y, or a bank of them, that is factorised once."""
 
+from collections.abc import Hashable
 from typing import Any
 
 import numpy as np
@@ -54,7 +55,12 @@ class Prepared:
 
 
 def prepare(
-    Y: Data, *, reg: float | str = 0.0, scale: bool = True, threads: int | None = None
+    Y: Data,
+    *,
+    reg: float | str = 0.0,
+    scale: bool = True,
+    dim: Hashable = None,
+    threads: int | None = None,
 ) -> Prepared:
     """Factorise Y, or a batch of Ys, once, for use in place of Y in many fits.
 
@@ -64,4 +70,4 @@ def prepare(
     """
     if is_pair(reg):
         raise ValueError("reg for prepare is the penalty of Y alone; give one number")
-    return Prepared(_inputs.read(Y, "Y"), penalties(reg)[0], scale, threads)
+    return Prepared(_inputs.read(Y, "Y", None, dim), penalties(reg)[0], scale, threads)

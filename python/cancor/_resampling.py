@@ -10,8 +10,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from cancor import _inputs
-from cancor._errors import named_places
-from cancor._labels import read_labels
+from cancor._inputs import explained
+from cancor._inputs.labels import read_labels
+from cancor._inputs.reading import row_labels
 from cancor._native import core
 from cancor._options import choice, options, whole_number
 from cancor._result import Result
@@ -38,7 +39,7 @@ class Labels(NamedTuple):
 def labels_of(value: Data, argument: str, inputs: _inputs.Inputs) -> Labels:
     if value is None:
         return Labels()
-    labels, codes = read_labels(value, argument, inputs)
+    labels, codes = read_labels(value, argument, inputs.x.rows, inputs.indexes)
     return Labels(codes, len(labels))
 
 
@@ -50,22 +51,37 @@ class Folds(NamedTuple):
         return len(self.splits) or self.number or groups.distinct or inputs.x.rows
 
 
-def _rows(value: Any, fold: int, n: int) -> Codes:
-    rows = np.asarray(value)
+def _rows(value: Any, fold: int, inputs: _inputs.Inputs) -> Codes:
+    rows, n = np.asarray(value), inputs.x.rows
     if rows.dtype == bool and rows.shape == (n,):
+        _inputs.require_aligned(inputs.indexes | {f"the mask of fold {fold}": row_labels(value)})
         return np.flatnonzero(rows)
     if rows.ndim != 1 or (rows.size and rows.dtype.kind not in "iu"):
         raise ValueError(f"cv: fold {fold} must list row numbers, or be a mask of length {n}")
     return np.ascontiguousarray(rows, np.intp)
 
 
-def folds_of(cv: Any, inputs: _inputs.Inputs, groups: Labels) -> Folds:
+def _splits(splitter: Any, inputs: _inputs.Inputs, groups: Labels) -> tuple[Any, Labels]:
+    """Return a splitter's folds, and the groups that it keeps whole."""
+    x, y, codes = inputs.x.values, inputs.y.values, groups.codes if groups.distinct else None
+    kinds = "".join(kind.__name__ for kind in type(splitter).__mro__)
+    if "Stratified" not in kinds:
+        return splitter.split(x, y, codes), groups
+    if codes is not None and "Group" not in kinds:
+        return splitter.split(x, codes), Labels()
+    if y.size != len(y) or np.any(y % 1 > 0):
+        remedy = "pass its splits as cv" if "Group" in kinds else "pass the classes as groups="
+        raise ValueError(f"{type(splitter).__name__} needs a class for each row; {remedy}")
+    return splitter.split(x, y.ravel(), codes), groups
+
+
+def folds_of(cv: Any, inputs: _inputs.Inputs, groups: Labels) -> tuple[Folds, Labels]:
     if isinstance(cv, numbers.Integral):
-        return Folds(whole_number("cv", cv, least=2))
+        return Folds(whole_number("cv", cv, least=2)), groups
     if isinstance(cv, str) and cv == "loo":
-        return Folds(0)
+        return Folds(0), groups
     if not isinstance(cv, str) and hasattr(cv, "split"):
-        cv = cv.split(inputs.x.values, inputs.y.values, groups.codes if groups.distinct else None)
+        cv, groups = _splits(cv, inputs, groups)
     try:
         pairs = None if isinstance(cv, str) else [tuple(split) for split in cv]
     except TypeError:
@@ -75,10 +91,8 @@ def folds_of(cv: Any, inputs: _inputs.Inputs, groups: Labels) -> Folds:
             'cv must be a number of folds, "loo", a scikit-learn splitter or a list of '
             "(train, test) rows"
         )
-    n = inputs.x.rows
-    return Folds(
-        0, [(_rows(train, i, n), _rows(test, i, n)) for i, (train, test) in enumerate(pairs)]
-    )
+    splits = [(_rows(a, i, inputs), _rows(b, i, inputs)) for i, (a, b) in enumerate(pairs)]
+    return Folds(0, splits), groups
 
 
 def job(
@@ -111,7 +125,7 @@ def memory_of(
     if rows == "independent" or designed or max(inputs.x.values.ndim, inputs.y.values.ndim) > 2:
         return 0
     chosen = options(missing=missing, threads=threads)
-    with named_places(inputs.names):
+    with explained(inputs):
         return job(inputs, chosen, labels=blocks).serial_memory(rows == "series")
 
 
@@ -140,7 +154,7 @@ def running(
     try:
         if progress:
             report(0)
-        with named_places(inputs.names):
+        with explained(inputs):
             yield report if progress or (progress is None and watched) else None
         if bar is not None:
             report(bar.total)
@@ -158,5 +172,5 @@ def fit_all_rows(
     threads: int | None,
 ) -> Result:
     chosen = options(n_components, reg, scale, missing=missing, threads=threads)
-    with named_places(inputs.names):
-        return Result(core.fit(*inputs.tables, chosen), inputs.names)
+    with explained(inputs):
+        return Result(core.fit(*inputs.tables, chosen), inputs.schema)

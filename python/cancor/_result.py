@@ -1,24 +1,23 @@
 """The result of a fit."""
 
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from os import PathLike
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from cancor import _inputs, _storage
-from cancor._errors import named_places
+from cancor._inputs import UNKNOWN, Schema, explained
+from cancor._inputs.reading import row_labels
 from cancor._native import core
 from cancor._options import options
 from cancor._records import LARGE, counts, field, from_fields, to_fields
-from cancor._types import Array, Data, Fitted, Floats, Missing, Names, frozen
+from cancor._types import Array, Data, Fitted, Floats, Missing, frozen
 from cancor._view import MissingRows, View
 
 if TYPE_CHECKING:
     from cancor._significance import OverallTests, StepTests
     from cancor._summary import Summary
-
-_UNNAMED: dict[str, Names] = {}
 
 
 def listed(values: Array, most: int = 6) -> str:
@@ -33,15 +32,15 @@ class Result:
     Every array has the batch axes first, and ``result[i]`` picks problems as NumPy would.
     """
 
-    __slots__ = ("_fitted", "_groups", "_names", "_x", "_y")
+    __slots__ = ("_fitted", "_groups", "_schema", "_x", "_y")
     _x: View
     _y: View
 
     def __init__(
-        self, fitted: Fitted, names: dict[str, Names] = _UNNAMED, groups: Array | None = None
+        self, fitted: Fitted, schema: Schema = UNKNOWN, groups: Array | None = None
     ) -> None:
         self._fitted = fitted
-        self._names = names
+        self._schema = schema
         self._groups = groups
 
     @property
@@ -97,7 +96,7 @@ class Result:
         try:
             return self._x
         except AttributeError:
-            self._x = View(self._fitted, 0, self._names)
+            self._x = View(self._fitted, 0, self._schema)
             return self._x
 
     @property
@@ -106,7 +105,7 @@ class Result:
         try:
             return self._y
         except AttributeError:
-            self._y = View(self._fitted, 1, self._names)
+            self._y = View(self._fitted, 1, self._schema)
             return self._y
 
     def transform(
@@ -115,17 +114,17 @@ class Result:
         Y: Data,
         *,
         confounds: Data = None,
+        dim: Hashable = None,
         missing: MissingRows = "raise",
         threads: int | None = None,
     ) -> tuple[Any, Any]:
         """Return the scores of X and of Y; see `View.transform`."""
         scores = (
-            self.x.transform(X, confounds=confounds, missing=missing, threads=threads),
-            self.y.transform(Y, confounds=confounds, missing=missing, threads=threads),
+            self.x.transform(X, confounds=confounds, dim=dim, missing=missing, threads=threads),
+            self.y.transform(Y, confounds=confounds, dim=dim, missing=missing, threads=threads),
         )
-        if type(X) is not np.ndarray and not _inputs.is_dask(X) and not _inputs.is_dask(Y):
-            x, y = (getattr(frame, "index", None) for frame in scores)
-            _inputs.require_aligned({"X": x, "Y": y})
+        if type(X) is not np.ndarray and np.ndim(scores[0]) == 2:
+            _inputs.require_aligned({"X": row_labels(scores[0]), "Y": row_labels(scores[1])})
         return scores
 
     def score(
@@ -135,6 +134,7 @@ class Result:
         *,
         sample_weight: Data = None,
         confounds: Data = None,
+        dim: Hashable = None,
         missing: Missing = "raise",
         threads: int | None = None,
     ) -> Floats:
@@ -146,8 +146,8 @@ class Result:
             from cancor import _dask
 
             return _dask.score(self, X, Y, sample_weight, confounds, missing, threads)
-        inputs = _inputs.read_all(X, Y, sample_weight, confounds, self._names)
-        with named_places(inputs.names):
+        inputs = _inputs.read_all(X, Y, sample_weight, confounds, self._schema, dim=dim)
+        with explained(inputs, fitting=False):
             return core.score(
                 self._fitted, *inputs.tables, options(missing=missing, threads=threads)
             )
@@ -157,11 +157,12 @@ class Result:
         X: Data,
         *,
         confounds: Data = None,
+        dim: Hashable = None,
         missing: MissingRows = "raise",
         threads: int | None = None,
     ) -> Any:
         """Return the prediction of Y from the k scores of X and any confounds, under X's ridge."""
-        return self.x._predict(X, confounds, missing, threads)
+        return self.x._predict(X, confounds, dim, missing, threads)
 
     def tests(self) -> "StepTests":
         """Test, step by step, that a correlation and all those after it are zero."""
@@ -186,21 +187,19 @@ class Result:
         _storage.save(path, self._contents())
 
     def _contents(self) -> dict[str, Array]:
-        return _storage.pack("Result", to_fields(self._fitted), self._names, self._groups)
+        return _storage.pack("Result", to_fields(self._fitted), self._schema, self._groups)
 
     @classmethod
-    def _restore(
-        cls, arrays: dict[str, Array], names: dict[str, Names], groups: Array | None
-    ) -> "Result":
-        result = cls(from_fields(arrays), names, groups if groups is None else frozen(groups))
+    def _restore(cls, arrays: dict[str, Array], schema: Schema, groups: Array | None) -> "Result":
+        result = cls(from_fields(arrays), schema, groups if groups is None else frozen(groups))
         _, p, q, _, confounds = result._fitted
-        _storage.check_names(names, {"X": p, "Y": q, "confounds": confounds})
+        _storage.check_schema(schema, {"X": p, "Y": q, "confounds": confounds})
         if groups is not None and groups.shape != result.shape:
             raise ValueError("the groups do not fit the batch")
         return result
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _storage.unpack, (self._contents(), self._names, self._groups)
+        return _storage.unpack, (self._contents(), _storage.names_in(self._schema), self._groups)
 
     def __len__(self) -> int:
         if not self.shape:
@@ -222,7 +221,12 @@ class Result:
         groups = None
         if self._groups is not None and records.ndim > 1:
             groups = frozen(self._groups[index])
-        return Result((records, *self._fitted[1:]), self._names, groups)
+        schema = dict(self._schema)
+        for argument, columns in self._schema.items():
+            if columns.empty is not None:
+                empty = np.broadcast_to(columns.empty, (*self.shape, columns.empty.shape[-1]))
+                schema[argument] = columns._replace(empty=empty[(*index, slice(None))].copy())
+        return Result((records, *self._fitted[1:]), schema, groups)
 
     def __repr__(self) -> str:
         _, p, q, k, _ = self._fitted

@@ -13,6 +13,12 @@ from cancor._tables import Report, Table
 from cancor._types import Floats, frozen
 
 
+def _basis(n: Any) -> str:
+    known = np.unique(np.asarray(n)[~np.isnan(n)])
+    count = " to ".join(f"{end:.0f}" for end in np.unique(np.r_[known[:1], known[-1:]]))
+    return f"for {f'n = {count} ' * bool(count)}independent rows; weights count as frequencies"
+
+
 @dataclass(frozen=True, repr=False, eq=False)
 class StepTests(Report):
     """Row j tests that the correlations after the first j are all zero.
@@ -28,14 +34,16 @@ class StepTests(Report):
     pvalue: Floats
     chi2: Floats
     chi2_pvalue: Floats
+    #: The rows that the tests count: weights as repeats, less the rank of the confounds.
+    n: Any = np.nan
 
     def __len__(self) -> int:
         return len(self.wilks)
 
     def _table(self) -> Table:
-        columns = {item.name: getattr(self, item.name) for item in fields(self)}
+        columns = {item.name: getattr(self, item.name) for item in fields(self)[:-1]}
         return Table.by_pair(
-            "Tests that a pair's correlation and all later ones are zero (for independent rows)",
+            f"Tests that a pair's correlation and all later ones are zero ({_basis(self.n)})",
             columns,
         )
 
@@ -76,7 +84,14 @@ def refusal(result: Result) -> str | None:
 def step_tests(result: Result) -> StepTests:
     wilks, f, df1, df2, chi2 = frozen(core.step_statistics(result._fitted))
     return StepTests(
-        wilks, f, df1, df2, frozen(fdtrc(df1, df2, f)), chi2, frozen(chdtrc(df1, chi2))
+        wilks,
+        f,
+        df1,
+        df2,
+        frozen(fdtrc(df1, df2, f)),
+        chi2,
+        frozen(chdtrc(df1, chi2)),
+        field(result._fitted, "test_samples")[()],
     )
 
 

@@ -11,6 +11,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from cancor._inputs import UNKNOWN, Columns, Schema
+from cancor._inputs.grid import Grid
 from cancor._types import Array, Names
 
 if TYPE_CHECKING:
@@ -30,6 +32,13 @@ def _encode(label: Any) -> Any:
     """Return a label as JSON. One of a type that is not listed here is kept as its text."""
     import datetime
 
+    if isinstance(label, Grid):
+        coords = tuple((name, *coord) for name, coord in label.coords.items())
+        return {"grid": _encode((tuple(label.sizes.items()), coords, tuple(label.stacks.items())))}
+    if isinstance(label, np.ndarray):
+        plain = label.view(np.int64) if label.dtype.kind in "mM" else label
+        kind = label.dtype.str if label.dtype.kind in "biufmMU" else "O"
+        return {"array": _encode((kind, label.shape, tuple(plain.ravel().tolist())))}
     if isinstance(label, np.generic) and label.dtype.kind in "biufU":
         label = label.item()
     if label is None or isinstance(label, str | int | float):
@@ -47,17 +56,40 @@ def _decode(label: Any) -> Any:
 
     if isinstance(label, dict):
         ((kind, text),) = label.items()
+        if kind == "grid":
+            sizes, coords, stacks = _decode(text)
+            return Grid(dict(sizes), {name: (dims, at) for name, dims, at in coords}, dict(stacks))
+        if kind == "array":
+            dtype, shape, values = _decode(text)
+            return np.fromiter(values, dtype, len(values)).reshape(shape)
         return {"datetime": datetime.datetime, "date": datetime.date}[kind].fromisoformat(text)
     return tuple(map(_decode, label)) if isinstance(label, list) else label
 
 
+def names_in(schema: Schema) -> dict[str, Any]:
+    """Return the labels that a schema holds: each argument's names, and any levels."""
+    names = {argument: columns.names for argument, columns in schema.items()}
+    levels = schema["confounds"].levels
+    return names if levels is None else names | {"levels": levels}
+
+
+def _schema_from(names: Mapping[str, Any], contents: Mapping[str, Array]) -> Schema:
+    schema = {
+        side: Columns(names.get(side), None, contents.get(f"{side.lower()}_empty")) for side in "XY"
+    }
+    return {**UNKNOWN, **schema, "confounds": Columns(names.get("confounds"), names.get("levels"))}
+
+
 def pack(
-    kind: str, arrays: Mapping[str, Any], names: Mapping[str, Names], groups: Array | None = None
+    kind: str, arrays: Mapping[str, Any], schema: Schema, groups: Array | None = None
 ) -> dict[str, Array]:
     import json
 
-    labels = {argument: _encode(columns) for argument, columns in names.items()}
+    labels = {argument: _encode(columns) for argument, columns in names_in(schema).items()}
     contents = {name: np.asarray(values) for name, values in arrays.items()}
+    for side in "XY":
+        if (empty := schema[side].empty) is not None:
+            contents[f"{side.lower()}_empty"] = empty
     if groups is not None:
         if groups.dtype.kind in "OT":
             labels["groups"] = _encode(tuple(groups.flat))
@@ -95,16 +127,23 @@ def unpack(
         )
         if "groups" in names:
             groups = np.fromiter(names.pop("groups") or (), object).reshape(contents["ok"].shape)
+    schema = _schema_from(names, contents)
     if kind == "cancor.Moments":
         if version == 1:  # It summed in no basis, and did not record the digits of the values.
             contents = contents | dict.fromkeys(("x_basis", "y_basis", "digits"), np.empty(0))
-        return Moments._restore(contents, names)
-    return Result._restore(contents, names, groups)
+        return Moments._restore(contents, schema)
+    return Result._restore(contents, schema, groups)
 
 
-def check_names(names: Mapping[str, Names], sizes: Mapping[str, int]) -> None:
-    for argument, columns in names.items():
-        if columns is not None and len(columns) != sizes[argument]:
+def check_schema(schema: Schema, sizes: Mapping[str, int]) -> None:
+    for argument, size in sizes.items():
+        names, levels, empty = schema[argument]
+        given = size if levels is None else len(levels)
+        if (
+            (names is not None and len(names) != given)
+            or (levels is not None and sum(len(own or [0]) for own in levels) != size)
+            or (empty is not None and (empty.dtype != bool or empty.shape[-1:] != (size,)))
+        ):
             raise ValueError(f"the names of {argument} do not fit its columns")
 
 
@@ -112,22 +151,36 @@ def save(path: str | PathLike[str], contents: Mapping[str, Any]) -> None:
     """Write beside the target and then rename, so that a failure leaves any old file whole."""
     import shutil
 
+    if os.path.exists(path) and not os.path.isfile(path):  # A pipe or a device.
+        with open(path, "wb") as file:
+            return np.savez(file, **contents)
     target = os.path.realpath(path)
     temporary = os.path.join(os.path.dirname(target), f".cancor-{os.urandom(8).hex()}.tmp")
     try:
         with open(temporary, "xb") as file:
-            if os.path.isfile(target):
-                shutil.copymode(target, temporary)
+            replaceable = not os.path.exists(target) or _take_over(target, temporary)
             np.savez(file, **contents)
             file.flush()
             os.fsync(file.fileno())
-        os.replace(temporary, target)
+        (os.replace if replaceable else shutil.copyfile)(temporary, target)
     except OSError as error:
         error.filename = os.fspath(path)
         raise
     finally:
         if os.path.exists(temporary):
             os.remove(temporary)
+
+
+def _take_over(old: str, new: str) -> bool:
+    """Give a new file the owner and mode of an old one, and say whether that was allowed."""
+    wanted, own = os.stat(old), os.stat(new)
+    os.chmod(new, wanted.st_mode)
+    try:
+        if (wanted.st_uid, wanted.st_gid) != (own.st_uid, own.st_gid):
+            os.chown(new, wanted.st_uid, wanted.st_gid)
+    except PermissionError:
+        return False
+    return True
 
 
 def _read_member(archive: "ZipFile", name: str, file_size: int) -> Array:

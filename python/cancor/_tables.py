@@ -98,7 +98,7 @@ class Table:
         )
 
     def frame(self, backend: str) -> Any:
-        from cancor._frames import from_columns
+        from cancor._inputs.frames import from_columns
 
         return from_columns(self.columns, backend)
 

@@ -1,5 +1,6 @@
 """Held-out scores, and the choice of penalties by them."""
 
+from collections.abc import Hashable
 from dataclasses import dataclass
 from typing import Any
 
@@ -36,7 +37,7 @@ class Tuning:
     #: The fit of all rows with those.
     result: Result
     #: How the rows were taken.
-    rows: Rows
+    rows: Rows = "independent"
 
     def __repr__(self) -> str:
         return (
@@ -59,7 +60,9 @@ class CrossValidation:
     #: Whether a fold had under 5 rows or whole groups, so that `correlations` pool the scores.
     pooled: bool
     #: How the rows were taken.
-    rows: Rows
+    rows: Rows = "independent"
+    #: X's and Y's, each (n, k): a row's scores in the first fold that holds it out, else NaN.
+    scores: tuple[Floats, Floats] = (np.empty((0, 0)), np.empty((0, 0)))
 
     def __repr__(self) -> str:
         folds = f"{len(self.fold_reg)} folds{', pooled' if self.pooled else ''}, rows={self.rows!r}"
@@ -113,6 +116,7 @@ def tune(
     scale: bool = True,
     sample_weight: Data = None,
     confounds: Data = None,
+    dim: Hashable = None,
     missing: Missing = "raise",
     threads: int | None = None,
     progress: bool | None = None,
@@ -140,9 +144,8 @@ def tune(
     """
     chosen = options(n_components, scale=scale, missing=missing, threads=threads)
     lists, shared = _grids(grid)
-    inputs = _inputs.read_all(X, Y, sample_weight, confounds)
-    labels = labels_of(groups, "groups", inputs)
-    folds = folds_of(cv, inputs, labels)
+    inputs = _inputs.read_all(X, Y, sample_weight, confounds, dim=dim, missing=missing)
+    folds, labels = folds_of(cv, inputs, labels_of(groups, "groups", inputs))
     memory = memory_of(rows, inputs, missing, threads, designed=groups is not None)
     work = job(inputs, chosen, fold_seed=seed_of(rng), labels=labels, folds=folds, memory=memory)
     with running(inputs, progress, "tune", folds.total(inputs, labels)) as report:
@@ -170,6 +173,7 @@ def cross_validate(
     solver: Solver = "auto",
     sample_weight: Data = None,
     confounds: Data = None,
+    dim: Hashable = None,
     missing: Missing = "raise",
     threads: int | None = None,
     progress: bool | None = None,
@@ -181,9 +185,8 @@ def cross_validate(
     """
     tuned = is_tuned(reg)
     chosen = options(n_components, 0.0 if tuned else reg, scale, solver, missing, threads=threads)
-    inputs = _inputs.read_all(X, Y, sample_weight, confounds)
-    labels = labels_of(groups, "groups", inputs)
-    folds = folds_of(cv, inputs, labels)
+    inputs = _inputs.read_all(X, Y, sample_weight, confounds, dim=dim, missing=missing)
+    folds, labels = folds_of(cv, inputs, labels_of(groups, "groups", inputs))
     memory = memory_of(rows, inputs, missing, threads, designed=groups is not None)
     work = job(
         inputs,
@@ -195,11 +198,12 @@ def cross_validate(
         tuned=tuned,
     )
     with running(inputs, progress, "cross_validate", folds.total(inputs, labels)) as report:
-        overall, by_fold, penalties, pooled = work.cross_validate(report)
+        overall, by_fold, penalties, u, v, pooled = work.cross_validate(report)
     return CrossValidation(
         frozen(overall),
         frozen(by_fold).reshape(-1, len(overall)),
         frozen(penalties).reshape(-1, 2),
         pooled,
         rows_named(memory),
+        (frozen(u).reshape(-1, len(overall)), frozen(v).reshape(-1, len(overall))),
     )

@@ -8,7 +8,7 @@ import numpy as np
 Array: TypeAlias = np.ndarray[Any, np.dtype[Any]]
 Floats: TypeAlias = np.ndarray[Any, np.dtype[np.float64]]
 Codes: TypeAlias = np.ndarray[Any, np.dtype[np.intp]]
-Names: TypeAlias = tuple[Hashable, ...] | None
+Names: TypeAlias = Sequence[Hashable] | None
 
 #: An array, nested list, data frame or series.
 Data: TypeAlias = Any

@@ -1,17 +1,20 @@
 """One side of a result."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from functools import lru_cache
 from typing import Any, Literal
 
 import numpy as np
 
 from cancor import _inputs
-from cancor._errors import named_places
+from cancor._errors import import_extra
+from cancor._inputs import Input, Schema, explained
+from cancor._inputs.empty import blanked
+from cancor._inputs.reading import plain_reader
 from cancor._native import core
 from cancor._options import choice, options
 from cancor._records import counts, field
-from cancor._types import Array, Data, Fitted, Floats, Names, frozen
+from cancor._types import Array, Data, Fitted, Floats, frozen
 
 MissingRows = Literal["raise", "nan"]
 _DEFAULTS = options()
@@ -26,21 +29,22 @@ def score_names(count: int) -> tuple[str, ...]:
 class View:
     """The weights, loadings and scores of X or of Y. Arrays have the batch axes first."""
 
-    __slots__ = ("_fitted", "_names", "_predictors", "_side")
+    __slots__ = ("_columns", "_fitted", "_predictors", "_schema", "_side")
 
-    def __init__(self, fitted: Fitted, side: int, names: dict[str, Names]) -> None:
+    def __init__(self, fitted: Fitted, side: int, schema: Schema) -> None:
         self._fitted = fitted
         self._side = side
-        self._names = names
+        self._schema = schema
+        self._columns = schema[_ARGUMENTS[side]]
         self._predictors: dict[int, core.Predictor] = {}
 
     def _field(self, name: str) -> Floats:
         return field(self._fitted, f"{'xy'[self._side]}_{name}")
 
-    def _labels(self, side: int) -> tuple[Hashable, ...]:
+    def _labels(self, side: int) -> Sequence[Hashable]:
         """Return a side's names, or x0, x1, ... for an array."""
         numbered = (f"{'xy'[side]}{j}" for j in range(self._fitted[1:3][side]))
-        return self._names.get(_ARGUMENTS[side]) or tuple(numbered)
+        return self._schema[_ARGUMENTS[side]].names or tuple(numbered)
 
     @property
     def weights(self) -> Floats:
@@ -54,8 +58,9 @@ class View:
 
     @property
     def mean(self) -> Floats:
-        """(p,): the columns' means; 0 after `fit_cov`."""
-        return self._field("mean")
+        """(p,): the columns' means; 0 after `fit_cov`, and NaN for one that had no values."""
+        mean, empty = self._field("mean"), self._columns.empty
+        return mean if empty is None else frozen(np.where(empty, np.nan, mean))
 
     @property
     def std(self) -> Floats:
@@ -68,9 +73,9 @@ class View:
         return counts(self._fitted, f"{'xy'[self._side]}_rank")
 
     @property
-    def names(self) -> Names:
+    def names(self) -> tuple[Hashable, ...] | None:
         """The columns' names, or None for an array."""
-        return self._names.get(_ARGUMENTS[self._side])
+        return None if self._columns.names is None else tuple(self._columns.names)
 
     @property
     def loadings(self) -> Floats:
@@ -92,52 +97,79 @@ class View:
         """(k,): the same share for each score of the other side."""
         return frozen(core.variance_shares(self._fitted, self._side, 1 - self._side))
 
+    def to_xarray(self) -> Any:
+        """Return a Dataset of the weights, loadings and cross-loadings, on the input's dimensions.
+
+        Columns that had no values, such as land cells, have NaN loadings and weights of 0.
+        """
+        from cancor._inputs.fields import to_field
+
+        batch = [f"batch{axis}" for axis in range(self._fitted[0].ndim - 1)]
+        blank = np.where(False if self._columns.empty is None else np.isnan(self.mean), np.nan, 0)
+        maps = {}
+        for name, gaps in (("weights", 0), ("loadings", blank), ("cross_loadings", blank)):
+            values = np.moveaxis(getattr(self, name), -1, 0) + gaps
+            field = to_field(values, self._labels(self._side), ["pair", *batch], "column")
+            maps[name] = field.transpose(..., "pair")
+        dataset = import_extra("xarray", "xarray").Dataset(maps)
+        return dataset.assign_coords(pair=list(score_names(self._fitted[3])))
+
     def transform(
         self,
         data: Data,
         *,
         confounds: Data = None,
+        dim: Hashable = None,
         missing: MissingRows = "raise",
         threads: int | None = None,
     ) -> Any:
         """Return the scores (n, k) of rows; a 1-D input of length p is one row.
 
-        A frame's columns are matched by name, and it gives a frame; a Dask collection stays lazy.
-        With ``missing="nan"``, a row that holds NaN scores NaN instead of raising.
+        Labelled columns are matched by name, and a frame or field gives its like; a Dask collection
+        stays lazy. With ``missing="nan"``, a row that holds NaN scores NaN instead of raising.
         """
-        if (
-            type(data) is np.ndarray
-            and confounds is None
-            and threads is None
-            and missing == "raise"
-        ):
-            scores = core.transform(self._fitted, self._side, data, None, _DEFAULTS)
-            if scores is not None:
-                return scores
-        return self._map_rows(data, confounds, missing, threads, None)
+        plain = confounds is None and threads is None and missing == "raise"
+        if plain and self._columns.empty is None:
+            if type(data) is np.ndarray:
+                scores = core.transform(self._fitted, self._side, data, None, _DEFAULTS)
+                if scores is not None:
+                    return scores
+            elif (reader := plain_reader(type(data))) and (  # type: ignore[arg-type]
+                source := reader(data, _ARGUMENTS[self._side], self._columns.names)
+            ):
+                try:
+                    scores = core.transform(
+                        self._fitted, self._side, source.values, None, _DEFAULTS
+                    )
+                    return scores if scores.ndim == 1 else self._like(source, scores, None)
+                except ValueError:
+                    pass  # The long way explains it.
+        return self._map_rows(data, confounds, dim, missing, threads, None)
 
     def inverse_transform(self, scores: Data, *, confounds: Data = None) -> Any:
         """Return the least-squares reconstruction of this side's columns from its scores."""
-        return self._map_rows(scores, confounds, "nan", None, self._side)
+        return self._map_rows(scores, confounds, None, "nan", None, self._side)
 
     def _predict(
-        self, data: Data, confounds: Data, missing: MissingRows, threads: int | None
+        self, data: Data, confounds: Data, dim: Hashable, missing: MissingRows, threads: int | None
     ) -> Any:
         target = 1 - self._side
         plain = confounds is None and threads is None and missing == "raise"
+        plain = plain and self._columns.empty is self._schema["Y"].empty is None
         if plain and type(data) is np.ndarray and target in self._predictors:
             values = core.predict(self._predictors[target], data, None, _DEFAULTS)
             if values is not None:
                 return values
-        return self._map_rows(data, confounds, missing, threads, target)
+        return self._map_rows(data, confounds, dim, missing, threads, target)
 
-    def _output_names(self, target: int | None) -> tuple[Hashable, ...]:
+    def _output_names(self, target: int | None) -> Sequence[Hashable]:
         return score_names(self._fitted[3]) if target is None else self._labels(target)
 
     def _map_rows(
         self,
         data: Data,
         confounds: Data,
+        dim: Hashable,
         missing: MissingRows,
         threads: int | None,
         target: int | None,
@@ -146,12 +178,15 @@ class View:
 
         If that is this side, the rows are scores.
         """
-        keep_going = choice("missing", missing, ("raise", "nan"))
+        settings = _DEFAULTS
+        if missing != "raise" or threads is not None:
+            keep_going = choice("missing", missing, ("raise", "nan"))
+            settings = options(missing="drop" if keep_going else "raise", threads=threads)
         if _inputs.is_dask(data):
             from cancor import _dask
 
             def of_chunk(chunk: Data, confounds: Data) -> Any:
-                return self._map_rows(chunk, confounds, missing, threads or 1, target)
+                return self._map_rows(chunk, confounds, None, missing, threads or 1, target)
 
             _dask.require_one_problem(self._fitted[0].shape[:-1])
             return _dask.map_rows(of_chunk, data, confounds, self._output_names(target))
@@ -160,15 +195,17 @@ class View:
             source = _inputs.read(data, argument, score_names(width))
         else:
             argument, width = _ARGUMENTS[self._side], self._fitted[1:3][self._side]
-            source = _inputs.read(data, argument, self.names)
+            source = _inputs.read(data, argument, self._columns.names, dim)
+            source = blanked(source, self._columns.empty)
+        tables: dict[str, Input] = {argument: source}
         given = None
         if confounds is not None:
-            beside = _inputs.read(confounds, "confounds", self._names.get("confounds"))
-            given = beside.values
+            row_dim = source.row_dims[0] if source.row_dims else None
+            beside = _inputs.read_confounds(confounds, self._schema["confounds"], row_dim)
+            tables["confounds"], given = beside, beside.values
             if source.values.shape != (width,):  # The index of one row names its columns.
                 _inputs.require_aligned({argument: source.labels, "confounds": beside.labels})
-        settings = options(missing="drop" if keep_going else "raise", threads=threads)
-        with named_places(self._names):
+        with explained(tables, fitting=False):
             if target is None:
                 out = core.transform(self._fitted, self._side, source.values, given, settings)
             else:
@@ -176,16 +213,26 @@ class View:
                     predictor = core.Predictor(self._fitted, self._side, target, settings)
                     self._predictors[target] = predictor
                 out = core.predict(self._predictors[target], source.values, given, settings)
+        if target is not None and (empty := self._schema[_ARGUMENTS[target]].empty) is not None:
+            np.copyto(out, np.nan, where=empty[..., None, :] if out.ndim > empty.ndim else empty)
+        return self._like(source, out, target)
+
+    def _like(self, source: Input, out: Floats, target: int | None) -> Any:
+        if source.row_dims is not None and out.ndim == len(source.row_dims) + 1:
+            from cancor._inputs import fields
+
+            across = "pair" if target is None else "column"
+            return fields.like(source, out, self._output_names(target), across)
         if source.backend is None or out.ndim != 2:
             return out
-        from cancor import _frames
+        import cancor._inputs.frames as frames
 
-        return _frames.like(source, out, self._output_names(target))
+        return frames.like(source, out, self._output_names(target))
 
     def __reduce__(self) -> tuple[Any, ...]:
         from cancor._result import Result
 
-        return getattr, (Result(self._fitted, self._names), "xy"[self._side])
+        return getattr, (Result(self._fitted, self._schema), "xy"[self._side])
 
     def __repr__(self) -> str:
         batch = self._fitted[0].shape[:-1]

@@ -10,12 +10,12 @@ from cancor._fit import fit
 from cancor._moments import Moments
 from cancor._options import is_tuned, options, penalties
 from cancor._result import Result
-from cancor._types import Array, Data, Floats, Reg
+from cancor._types import Array, Data, Floats, Reg, Rows
 from cancor._view import score_names
 
 import_extra("sklearn", "sklearn")
 
-from sklearn.base import BaseEstimator, TransformerMixin  # noqa: E402
+from sklearn.base import BaseEstimator, RegressorMixin, TransformerMixin  # noqa: E402
 from sklearn.exceptions import NotFittedError  # noqa: E402
 from sklearn.utils.metaestimators import available_if  # noqa: E402
 from sklearn.utils.validation import (  # noqa: E402
@@ -35,28 +35,34 @@ def _can_stream(estimator: "CanonicalCorrelation") -> bool:
         return True  # The call itself then says what is wrong.
 
 
-def _needs_no_conversion(values: Data, name: str, axes: tuple[int, ...]) -> bool:
-    """Whether scikit-learn's conversion would only cost time, or drop a frame's types or a mask."""
+def _needs_no_conversion(values: Data, axes: tuple[int, ...]) -> bool:
+    """Whether scikit-learn's conversion would only cost time, or drop types, labels or a mask."""
     if isinstance(values, np.ndarray):
         known = type(values) is np.ndarray or np.ma.isMaskedArray(values)
-        return known and values.ndim in axes and values.dtype.kind in "biuf" and values.size > 0
-    return _inputs.as_frame(values, name) is not None and len(values.shape) in axes
+        return known and values.ndim in axes and values.dtype.kind in "biufV" and values.size > 0
+    return len(getattr(values, "shape", ())) in axes
+
+
+def _unwrapped(values: Data, name: str) -> Data:
+    """Return a list as an array, keeping the masks of its rows."""
+    masked = isinstance(values, list | tuple) and any(map(np.ma.isMaskedArray, values))
+    return _inputs.read(values, name).values if masked else values
 
 
 def _checked_y(y: Data) -> Data:
     if y is None:
         raise ValueError("CanonicalCorrelation requires y to be passed, but the target y is None")
-    if _needs_no_conversion(y, "y", (1, 2)):
+    if _needs_no_conversion(y, (1, 2)):
         return y
-    return check_array(y, ensure_2d=False, ensure_all_finite=False, input_name="y")
+    return check_array(_unwrapped(y, "y"), ensure_2d=False, ensure_all_finite=False, input_name="y")
 
 
-class CanonicalCorrelation(TransformerMixin, BaseEstimator):  # type: ignore[misc]
+class CanonicalCorrelation(TransformerMixin, RegressorMixin, BaseEstimator):  # type: ignore[misc]
     """Canonical correlation analysis as a supervised transformer of X.
 
     Parameters
     ----------
-    n_components, reg, scale
+    n_components, reg, scale, rows
         As for `cancor.fit`. `partial_fit` exists only when `reg` is a number or a pair of them.
 
     Attributes
@@ -73,29 +79,37 @@ class CanonicalCorrelation(TransformerMixin, BaseEstimator):  # type: ignore[mis
     """
 
     def __init__(
-        self, n_components: int | None = None, *, reg: Reg = 0.0, scale: bool = True
+        self,
+        n_components: int | None = None,
+        *,
+        reg: Reg = 0.0,
+        scale: bool = True,
+        rows: Rows = "auto",
     ) -> None:
         self.n_components = n_components
         self.reg = reg
         self.scale = scale
+        self.rows = rows
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.target_tags.required = True
         tags.target_tags.multi_output = True
+        tags.input_tags.sparse = True
         return tags
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_results")
 
     def _checked_x(self, X: Data, reset: bool = False) -> Data:
-        skip = _needs_no_conversion(X, "X", (2,))
+        X = _unwrapped(X, "X")
+        skip = _needs_no_conversion(X, (2,))
         return validate_data(self, X, reset=reset, skip_check_array=skip, ensure_all_finite=False)
 
     def _start(self, X: Data, y: Data) -> tuple[Data, Data]:
         self.__dict__.pop("_results", None)
         X, y = self._checked_x(X, reset=True), _checked_y(y)
-        self._flat_target = np.ndim(y) == 1
+        self._flat_target = len(y.shape) == 1
         return X, y
 
     def fit(self, X: Data, y: Data, sample_weight: Data = None) -> Self:
@@ -109,7 +123,13 @@ class CanonicalCorrelation(TransformerMixin, BaseEstimator):  # type: ignore[mis
             result = self._moments.fit(self.n_components, reg=self.reg, scale=self.scale)
         else:
             result = fit(
-                X, y, self.n_components, reg=self.reg, scale=self.scale, sample_weight=sample_weight
+                X,
+                y,
+                self.n_components,
+                reg=self.reg,
+                scale=self.scale,
+                rows=self.rows,
+                sample_weight=sample_weight,
             )
         self._results = [result]
         return self
@@ -150,7 +170,7 @@ class CanonicalCorrelation(TransformerMixin, BaseEstimator):  # type: ignore[mis
 
     def _values(self, X: Data) -> Array:
         check_is_fitted(self)
-        return _inputs.read(self._checked_x(X), "X", self.result_.x.names).values
+        return _inputs.read(self._checked_x(X), "X", self.result_._schema["X"].names).values
 
     def transform(self, X: Data) -> Any:
         """Return the scores of X. Those of y are ``result_.y.transform(y)``."""

@@ -7,6 +7,7 @@ import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import pytest
+from dask.dataframe.io.parquet.arrow import ArrowDatasetEngine
 from distributed import Client, LocalCluster
 from numpy.testing import assert_allclose
 
@@ -151,3 +152,51 @@ def test_scores_of_few_or_constant_rows_and_the_places_of_errors():
         result.x.transform(dd.from_pandas(pd.DataFrame(x), 10)).compute()
     with pytest.raises(TypeError, match="not Delayed"):
         cancor.fit(dask.delayed(X), Y)
+
+
+@pytest.fixture
+def parquet(tmp_path):
+    keyed = FRAME.assign(key=np.random.default_rng(0).permutation(1000), spare=1.0)
+    dd.from_pandas(keyed, 5).to_parquet(tmp_path / "rows")
+    return dd.read_parquet(tmp_path / "rows")
+
+
+def test_only_the_chosen_columns_of_parquet_are_read(parquet, monkeypatch):
+    seen, read = set(), ArrowDatasetEngine._read_table.__func__
+
+    def spy(engine, *arguments, **options):
+        table = read(engine, *arguments, **options)
+        seen.update(name for name in table.column_names if not name.startswith("__"))
+        return table
+
+    monkeypatch.setattr(ArrowDatasetEngine, "_read_table", classmethod(spy))
+    assert_same(cancor.fit(parquet[["a", "b"]], parquet[["u"]] * 1), cancor.fit(X[:, :2], Y[:, 0]))
+    assert seen == {"a", "b", "u"}
+
+
+@pytest.mark.parametrize("how", ["merge", "sort", "index"])
+def test_shuffled_rows_are_paired_rightly_or_refused(parquet, how):
+    keys = dd.from_pandas(pd.DataFrame({"key": np.arange(1000)}), 4)
+    frame = {
+        "merge": lambda: parquet.merge(keys, on="key"),
+        "sort": lambda: parquet.sort_values("key"),
+        "index": lambda: parquet.set_index("key"),
+    }[how]()
+    x, y = frame[list("abcde")], frame[list("uvw")]
+    result = cancor.fit(x, y)
+    assert_same(result, cancor.fit(X, Y))
+    for unsafe in ((x.values, y.values), (x, parquet[list("uvw")]), (x, Y)):
+        for call in (cancor.fit, result.score):
+            with pytest.raises(ValueError, match="from one Dask frame"):
+                call(*unsafe)
+
+
+def test_frames_sorted_apart_need_a_unique_index(parquet):
+    x, y = (parquet[[*names, "key"]] for names in ("abcde", "uvw"))
+    edges = {"divisions": [0, 400, 999]}
+    assert_same(
+        cancor.fit(x.set_index("key", **edges), y.set_index("key", **edges)), cancor.fit(X, Y)
+    )
+    x, y = (side.assign(key=side.key // 2).set_index("key", **edges) for side in (x, y))
+    with pytest.raises(ValueError, match="from one Dask frame"):
+        cancor.fit(x, y)

@@ -29,7 +29,7 @@ def with_value(values, value):
         ([[1, 2], [3]] * 15, ValueError, "X is ragged"),
         (3.0, ValueError, "X is a single value"),
         ({"a": 1}, TypeError, "X holds dict objects"),
-        (scipy.sparse.csr_array(X), TypeError, r"X is a sparse matrix.*toarray"),
+        (scipy.sparse.csr_array((30, 10**9)), ValueError, "X is a sparse matrix.*limit"),
         (
             with_value(X, np.nan),
             ValueError,

@@ -2,8 +2,9 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
+from sklearn.ensemble import VotingRegressor
 from sklearn.linear_model import LinearRegression
-from sklearn.model_selection import GridSearchCV, GroupKFold, KFold
+from sklearn.model_selection import GridSearchCV, GroupKFold, KFold, StratifiedKFold
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils import estimator_checks
@@ -97,3 +98,23 @@ def test_a_stream_that_is_too_short_is_not_fitted_yet():
     assert not hasattr(model, "correlations_")
     with pytest.raises(ValueError, match="negative"):
         CanonicalCorrelation(reg=-1).partial_fit(X, Y)
+
+
+def test_it_is_a_regressor_whose_only_failed_checks_fit_degenerate_data():
+    voting = VotingRegressor([("cca", CanonicalCorrelation()), ("ols", LinearRegression())])
+    assert_allclose(
+        voting.fit(X, Y[:, 0]).predict(X), LinearRegression().fit(X, Y[:, 0]).predict(X)
+    )
+    checks = estimator_checks.check_estimator(CanonicalCorrelation(), on_fail=None, on_skip=None)
+    errors = [check["exception"] for check in checks if check["status"] == "failed"]
+    assert {type(error) for error in errors} <= {cancor.DegenerateError}
+
+
+def test_a_stratified_splitter_gets_the_groups_as_its_classes():
+    label = np.arange(90) % 3
+    folds = list(StratifiedKFold(4).split(X, label))
+    expected = cancor.cross_validate(X, Y, reg="cv", cv=folds).correlations
+    found = cancor.cross_validate(X, Y, reg="cv", cv=StratifiedKFold(4), groups=label)
+    assert_allclose(found.correlations, expected)
+    with pytest.raises(ValueError, match="pass the classes as groups="):
+        cancor.tune(X, Y, cv=StratifiedKFold(4))

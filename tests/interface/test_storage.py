@@ -3,6 +3,7 @@ import io
 import os
 import pickle
 import zipfile
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pandas as pd
@@ -178,3 +179,24 @@ def test_unusual_names_still_match(names, restore):
     assert_allclose(restore(result).x.transform(x.iloc[:, ::-1]), result.x.transform(X))
     assert moments.merge(restore(moments)).n_samples == 120
     assert pickle.loads(pickle.dumps(result)).x.names == result.x.names
+
+
+@pytest.mark.skipif(not hasattr(os, "mkfifo"), reason="needs named pipes")
+def test_a_pipe_is_written_to_and_not_replaced(tmp_path):
+    pipe, result = tmp_path / "pipe", cancor.fit(*linked(30, 2, 2))
+    os.mkfifo(pipe)
+    with ThreadPoolExecutor(1) as pool:
+        received = pool.submit(pipe.read_bytes)
+        result.save(pipe)
+        (tmp_path / "copy").write_bytes(received.result(60))
+    assert pipe.is_fifo()
+    assert_array_equal(cancor.load(tmp_path / "copy").x.weights, result.x.weights)
+
+
+@pytest.mark.skipif(not hasattr(os, "geteuid") or os.geteuid(), reason="needs to give files away")
+def test_a_file_keeps_its_owner(tmp_path):
+    path = tmp_path / "model"
+    path.touch()
+    os.chown(path, 1234, 4321)
+    cancor.fit(*linked(30, 2, 2)).save(path)
+    assert (path.stat().st_uid, path.stat().st_gid) == (1234, 4321)

@@ -26,8 +26,9 @@ def test_resamples_of_three_groups_can_be_checked_by_hand(options):
         weights.append(result.x.weights * np.sign(result.x.loadings.T @ spread.result.x.loadings))
         if not counts.all():
             held_out.append(result.score(x, y, sample_weight=counts == 0, confounds=confounds)[0])
-    assert_allclose(spread.x.weights.low, np.min(weights, axis=0))
-    assert_allclose(spread.x.weights.high, np.max(weights, axis=0))
+    reach = np.abs(weights - spread.result.x.weights).max(axis=0)
+    assert_allclose(spread.x.weights.low, spread.result.x.weights - reach)
+    assert_allclose(spread.x.weights.high, spread.result.x.weights + reach)
     scored = spread.oob_correlations[~np.isnan(spread.oob_correlations)]
     assert_allclose(np.unique(scored.round(9)), np.sort(held_out), atol=1e-8)
     assert 0.72 < len(scored) / 900 < 0.83  # 21 of the 27 draws leave a group out.
@@ -36,12 +37,34 @@ def test_resamples_of_three_groups_can_be_checked_by_hand(options):
 def test_two_resamples_give_numpys_quantiles():
     x, y = linked(100, 2, 2)
     narrow, wide = (
-        cancor.bootstrap(x, y, n_resamples=2, confidence_level=c, rng=1).y.loadings
+        cancor.bootstrap(x, y, 1, n_resamples=2, confidence_level=c, rng=1).y.weights
         for c in (0.5, 0.9)
     )
     distance = narrow.standard_error * np.sqrt(2)
-    assert_allclose(narrow.high - narrow.low, 0.5 * distance)
-    assert_allclose(wide.high - wide.low, 0.9 * distance)
+    assert_allclose(wide.high - narrow.high, 0.2 * distance)
+    assert_allclose(narrow.low - wide.low, 0.2 * distance)
+
+
+def test_each_resample_is_tuned_with_its_copies_in_one_fold():
+    x, y = linked(90, 12, 3)
+    groups = np.arange(90) % 3
+    with pytest.warns(UserWarning, match="degenerate"):  # One group cannot be cut into folds.
+        spread = cancor.bootstrap(x, y, 1, reg="cv", groups=groups, n_resamples=200, rng=0)
+    expected = []
+    for counts in itertools.permutations((0, 1, 2)):
+        weights = np.array(counts)[groups]
+        tuning = cancor.tune(x, y, cv=2, groups=groups, sample_weight=weights)
+        expected.append(tuning.result.score(x, y, sample_weight=weights == 0)[0])
+    scored = spread.oob_correlations[~np.isnan(spread.oob_correlations)]
+    assert_allclose(np.unique(scored.round(9)), np.sort(expected), atol=1e-8)
+
+
+def test_a_pair_without_a_link_has_no_sign():
+    spread = cancor.bootstrap(*with_correlations([0.8, 0.02], 300), rng=0)
+    assert spread.linked.tolist() == [True, False]
+    for ends in (spread.x.weights, spread.y.loadings):
+        assert_array_equal(ends.low[:, 1], -ends.high[:, 1])
+        assert np.any(ends.low[:, 0] > 0)
 
 
 def test_intervals_cover_near_their_level():

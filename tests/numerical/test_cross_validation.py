@@ -289,3 +289,21 @@ def test_of_penalties_that_tie_the_first_is_chosen():
     for seed in range(10):
         tuning = cancor.tune(*linked(100, 6, 1, seed=seed))  # That of one column changes no score.
         assert tuning.reg[1] == tuning.grid[1][0]
+
+
+@pytest.mark.parametrize("count", [4, 1500])
+def test_each_row_has_its_held_out_scores_with_one_sign(count):
+    rng = np.random.default_rng(0)
+    shared = rng.standard_normal((1500, 1))
+    x, y = (shared * [1, -1] + 0.5 * rng.standard_normal((1500, 2)) for _ in "xy")
+    x[:, 1] = -x[::-1, 0] + shared[::-1, 0] - shared[:, 0]  # Its loading ties with the first's.
+    x[7, 0] = np.nan
+    rows = np.delete(np.arange(1500), 7)
+    folds = [(np.setdiff1d(rows, test), test) for test in np.array_split(rows, count - 1)]
+    u, v = cancor.cross_validate(x, y, 1, cv=folds, missing="drop").scores
+    assert np.isnan([u[7], v[7]]).all()
+    first = cancor.fit(x[folds[0][0]], y[folds[0][0]], 1)
+    for train, test in folds[:: 1 + count // 100]:
+        result = cancor.fit(x[train], y[train], 1)
+        sign = np.sign(result.x.loadings.T @ first.x.loadings)
+        assert_allclose([u[test], v[test]], sign * result.transform(x[test], y[test]), atol=1e-9)

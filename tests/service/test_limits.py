@@ -14,6 +14,7 @@ pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="uses Linux's /p
 
 # Each would run for many minutes, so a test that ends at all has been interrupted.
 ENDLESS = {
+    "confounds": "cancor.permutation_test(x, y, confounds=windows(50_000, 900), n_resamples=10**6)",
     "batch": "cancor.correlations(*(stretched(v, 5_000_000) for v in linked(3000, 30, 30)), 1)",
     "tall": "cancor.fit(windows(10**7, 2000), windows(10**7, 2000))",
     "ill-conditioned": "cancor.Moments().update(windows(10**7, 2000), windows(10**7, 2000))",

@@ -173,7 +173,11 @@ def test_no_more_threads_start_than_allowed(code, variables, helpers):
     ("files", "cores"),
     [
         (
-            {"cpu.max": "max 100000", "a/cpu.max": "100000 100000", "a/b/cpu.max": "800000 100000"},
+            {
+                "cpu.max": "max 100000",
+                "a/cpu.max": "100000 100000",
+                "a/b:c/cpu.max": "800000 100000",
+            },
             1,
         ),
         ({"cpu/a/cpu.cfs_quota_us": "50000", "cpu/a/cpu.cfs_period_us": "100000"}, 1),
@@ -189,7 +193,7 @@ def test_no_more_threads_start_than_allowed(code, variables, helpers):
     ids=["version 2", "version 1", "no quota"],
 )
 def test_the_cgroup_quota_is_read(files, cores, tmp_path):
-    for name, text in (files | {"self": "3:cpu,cpuacct:/a\n0::/a/b\n"}).items():
+    for name, text in (files | {"self": "3:cpu,cpuacct:/a\n0::/a/b:c\n"}).items():
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(text)
     # The mock files are mounted in a namespace that only this child process sees.
@@ -265,3 +269,66 @@ def test_the_gil_is_released():
         assert ran
     """
     run_python(code)
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        "cancor.fit(x, y)",
+        "cancor.Moments().update(x, y)",
+        "cancor.permutation_test(x, y, n_resamples=10**5, progress=True)",
+    ],
+)
+def test_a_process_may_exit_while_a_daemon_thread_works(call):
+    code = f"""
+        import threading, time, cancor
+        from support import linked
+        x, y = linked(20_000, 20, 20)
+        class Slow:
+            def __del__(self, sleep=time.sleep):
+                sleep(0.3)  # The thread then asks for the GIL while Python shuts down.
+        slow = Slow()
+        def serve():
+            while True:
+                {call}
+        threading.Thread(target=serve, daemon=True).start()
+        time.sleep(0.3)
+    """
+    assert run_python(code) == ""
+
+
+@linux
+def test_a_fork_gets_moments_whole_and_unlocked():
+    code = """
+import signal, threading, time
+moments, working = cancor.Moments().update(x, y), True
+def busy():
+    while working:
+        moments.update(x, y)
+thread = threading.Thread(target=busy)
+thread.start()
+for _ in range(10):
+    time.sleep(0.002)
+    if (child := os.fork()) == 0:
+        signal.alarm(20)
+        same = np.allclose(moments.update(x, y).fit().correlations, fit().correlations)
+        os._exit(0 if same else 1)
+    print(os.waitpid(child, 0)[1], end="")
+working = False
+"""
+    assert run_python(COUNTING + code, **UNSET) == "0" * 10
+
+
+@linux
+def test_the_pool_leaves_no_thread_for_a_fork_to_warn_of():
+    code = """
+import time
+def fork():
+    if os.fork() == 0:
+        os._exit(0)
+    os.wait()
+    time.sleep(0.1)
+threaded = lambda: cancor.fit(x, y, threads=3)
+print(started(threaded), started(fork), started(threaded))
+"""
+    assert run_python(COUNTING + code, **UNSET).split() == ["2", "-2", "2"]

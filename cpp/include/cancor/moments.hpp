@@ -46,6 +46,10 @@ class CANCOR_API Moments {
   void fit(const Options& options, Output& output) const;
 
   double n_samples() const;
+  /// The rows that have been given, whether they were used or dropped.
+  double rows_seen() const;
+  /// What this would be had all those rows been dropped.
+  Moments all_dropped() const;
   Snapshot snapshot() const;
 
  private:

@@ -23,8 +23,7 @@ struct Resampling {
   Index folds = 5;                  ///< 0 leaves out one row, or one group, at a time.
   std::span<const Split> splits{};  ///< If given, these are the folds.
   Index resamples = 1000;
-  bool tune_penalties =
-      false;  ///< Choose the penalties by `tune`, inside each fold or permutation.
+  bool tune_penalties = false;  ///< Choose the penalties by `tune`, inside each fold or resample.
   /// If positive, the rows are a series in which rows this far apart are about independent. Folds
   /// are then contiguous, permutations are shifts, and resamples are made of stretches of rows.
   Index memory = 0;
@@ -52,6 +51,9 @@ struct CrossValidation {
   std::vector<double> correlations;       ///< (k)
   std::vector<double> fold_correlations;  ///< (folds, k); NaN for a fold of under 5 rows.
   std::vector<double> fold_regs;          ///< (folds, 2)
+  /// (n, k) for each side: a row's scores in the first fold that holds it out, else NaN. Every
+  /// fold's signs agree with the first's.
+  std::array<std::vector<double>, 2> scores;
   bool pooled = false;
 };
 
@@ -74,6 +76,8 @@ struct Bootstrap {
   std::vector<double> high;
   std::vector<double> standard_error;
   std::vector<double> oob_correlations;  ///< (resamples, k); NaN for a degenerate resample.
+  /// (k): whether those show a link. Without one a pair has no sign, and its intervals hold both.
+  std::vector<bool> linked;
   Index degenerate = 0;
 };
 

@@ -30,6 +30,18 @@ class Aligner {
     });
   }
 
+  /// The covariance of each pair's scores with those of the same pair of the full fit.
+  const double* similarities(Arena& arena, const double* record) const {
+    double* sums = zero_vector(arena, full_.components);
+    for (const int s : {0, 1}) {
+      for (Index j = 0; j < own_.sides[s].cols; ++j) {
+        const double* weights = record + own_.sides[s].weights + j * own_.components;
+        for (Index c = 0; c < full_.components; ++c) sums[c] += weights[c] * covariances_[s](j, c);
+      }
+    }
+    return sums;
+  }
+
   /// In order of strength, each full pair takes the free one whose scores, over all the rows,
   /// covary most with its own. Writes the weights and loadings.
   void align(const double* record, double* out) const {

@@ -1,10 +1,14 @@
 // A resample is the original rows with whole-number weights, fitted as one problem of a batch.
+#include <numbers>
+
 #include "cancor/resampling.hpp"
 #include "fitting/batch.hpp"
 #include "pairs/degeneracy.hpp"
 #include "resampling/aligner.hpp"
+#include "resampling/held_out.hpp"
 #include "resampling/intervals.hpp"
 #include "resampling/random.hpp"
+#include "resampling/tune.hpp"
 #include "resampling/units.hpp"
 #include "runtime/message.hpp"
 #include "runtime/parallel.hpp"
@@ -71,6 +75,53 @@ Bases shared_bases(Arena& arena, Problem& whole, const Options& options, Index p
   return whole.bases.value_or(Bases{});
 }
 
+/// Whether pair c's out-of-bag correlations are above 0 at the level. A resample leaves out 1 / e
+/// of the rows, so they vary e - 1 times as much as a correlation of all rows would.
+bool shows_link(const std::vector<double>& oob, Index c, Index k, double confidence_level) {
+  double count = 0;
+  double sum = 0;
+  double square = 0;
+  for (Index i = c; i < std::ssize(oob); i += k) {
+    if (std::isnan(oob[i])) continue;
+    ++count;
+    sum += oob[i];
+    square += oob[i] * oob[i];
+  }
+  if (count < 2) return true;  // Nothing speaks against it.
+  const double variance =
+      max(square - sum * sum / count, 1e-300) / (count - 1) / (std::numbers::e - 1);
+  return std::erf(sum / count / sqrt(2 * variance)) > confidence_level;
+}
+
+/// Joins each percentile interval to its reflection about the estimate, so that it covers whichever
+/// way resampling is biased. A lone column's loading of 1 can only be missed from below.
+void write_intervals(const Intervals& intervals, Index seen, const double* fitted,
+                     const Layout& layout, Bootstrap& out) {
+  const Index k = layout.components;
+  for (const SideLayout& at : layout.sides) {
+    for (const auto& [field, bound] : {std::pair{at.weights, infinity}, {at.loadings, 1.0}}) {
+      const Index first = std::ssize(out.low);
+      const Index count = at.cols * k;
+      for (auto* values : {&out.low, &out.high, &out.standard_error}) values->resize(first + count);
+      const double* estimates = fitted + field;
+      const double limit = bound;
+      parallel_for(at.cols, work_of(10, count, seen), [&](Index column) {
+        for (Index i = column * k; i < (column + 1) * k; ++i) {
+          const Index j = first + i;
+          const double reach = max(estimates[i] - intervals.end(j, 0, seen),
+                                   intervals.end(j, 1, seen) - estimates[i]);
+          const bool linked = out.linked[i % k];
+          const double centre = linked ? estimates[i] : 0;
+          const double rest = abs(estimates[i] - centre);
+          out.low[j] = max(centre - rest - reach, -limit);
+          out.high[j] = min(centre + rest + reach, limit);
+          out.standard_error[j] = std::hypot(intervals.standard_error(j, seen), rest);
+        }
+      });
+    }
+  }
+}
+
 }  // namespace
 
 Bootstrap bootstrap(const Data& data, const Options& options, const Resampling& plan,
@@ -105,7 +156,8 @@ Bootstrap bootstrap(const Data& data, const Options& options, const Resampling& 
   Problem whole = open_problem(scratch, sample, false);
   require_room(sample, units, plan, fitted, full,
                work_of(sample.rows.count) - whole.facts.dimension);
-  const Bases bases = shared_bases(scratch, whole, options, own.components);
+  const Bases bases =
+      plan.tune_penalties ? Bases{} : shared_bases(scratch, whole, options, own.components);
 
   const Index quantities = 2 * (p + q) * k;
   if (work_of(plan.resamples, quantities) > 1e17) throw std::bad_alloc();
@@ -127,7 +179,21 @@ Bootstrap bootstrap(const Data& data, const Options& options, const Resampling& 
       return Opened{arena.filled(1, problem)};
     };
     const auto label = [](Index /*unused*/) { return std::string(); };
-    Batch{count, work_of(sample.rows.count), tolerant, own, records, open, label}.solve_all();
+    const Batch batch{count, work_of(sample.rows.count), tolerant, own, records, open, label};
+    if (plan.tune_penalties) {
+      parallel_for(count, infinity, [&](Index i) {
+        batch.guarded(i, [&](Arena& arena, double* record) {
+          // Its folds deal out distinct rows, so the copies of a row stay together.
+          const Sample drawn = draw(arena, sample, units, plan.seed, first + i, true);
+          Problem problem = open_problem(arena, drawn, false);
+          solve(arena, problem, with_tuned_penalties(drawn, options, plan), own, record);
+        });
+        call.advance(1);
+      });
+    } else {
+      batch.solve_all();
+      call.advance(count);
+    }
 
     parallel_for(count, work_of(count, work), [&](Index i) {
       const double* record = records + i * own.size;
@@ -137,8 +203,9 @@ Bootstrap bootstrap(const Data& data, const Options& options, const Resampling& 
       aligner.align(record, aligned.row(i));
       const Sample rest = draw(local, sample, units, plan.seed, first + i, false);
       if (rest.rows.count < 3) return;  // Two rows always correlate perfectly.
+      const auto confounds = units.margin > 0 ? held_out_confounds(local, rest) : Matrix<double>{};
       const PairedSums sums =
-          score_sample(local, record, own, rest, select_rows(local, rest, false));
+          score_sample(local, record, own, rest, select_rows(local, rest, false), confounds);
       // In the resample's own order: the matching has seen the rows left out.
       for (Index c = 0; c < k; ++c) {
         out.oob_correlations[(first + i) * k + c] = c < aligner.live() ? sums.correlation(c) : 0;
@@ -155,7 +222,6 @@ Bootstrap bootstrap(const Data& data, const Options& options, const Resampling& 
       }
     });
     out.degenerate += std::count(usable, usable + count, false);
-    call.advance(count);
     checkpoint();
   }
 
@@ -166,14 +232,10 @@ Bootstrap bootstrap(const Data& data, const Options& options, const Resampling& 
                 " resamples are degenerate: each holds about 63% of the rows, which is too few for "
                 "these columns or loses a rare category; use a penalty, such as reg=\"auto\""));
   }
-  for (auto* values : {&out.low, &out.high, &out.standard_error}) values->resize(quantities);
-  parallel_for(ceil_div(quantities, 64), work_of(10, quantities, plan.resamples), [&](Index task) {
-    for (Index j = task * 64; j < std::min(quantities, (task + 1) * 64); ++j) {
-      out.low[j] = intervals.end(j, 0, seen);
-      out.high[j] = intervals.end(j, 1, seen);
-      out.standard_error[j] = intervals.standard_error(j, seen);
-    }
-  });
+  for (Index c = 0; c < k; ++c) {
+    out.linked.push_back(shows_link(out.oob_correlations, c, k, confidence_level));
+  }
+  write_intervals(intervals, seen, fitted, full, out);
   return out;
 }
 

@@ -12,6 +12,7 @@ Index* independent_rows(Arena& arena, const Matrix<double>& basis) {
   const auto rest = copied(scratch, basis);
   const auto pivot = matrix(scratch, 1, basis.cols);
   for (Index c = 0; c < basis.cols; ++c) {
+    checkpoint();
     double longest = -1;
     for (Index i = 0; i < rest.rows; ++i) {
       const double square = dot(rest.row(i), rest.row(i), rest.cols);
@@ -54,6 +55,7 @@ Complement::Complement(Arena& arena, const Reader& reader, const Units* blocks,
   // Gram-Schmidt. A confound that depends on the others is already a row of zeros.
   Index rank = 0;
   for (Index c = 0; c < all.rows; ++c) {
+    checkpoint();
     copy(all.middle_rows(c, 1), all.middle_rows(rank, 1));
     for (Index k = 0; k < rank; ++k) add_row(all, rank, -dot(all.row(rank), all.row(k), n), all, k);
     const double scale = inverse_root(dot(all.row(rank), all.row(rank), n), 1e-12);

@@ -1,9 +1,56 @@
+#include "resampling/aligner.hpp"
 #include "resampling/held_out.hpp"
 #include "resampling/training.hpp"
 #include "resampling/tune.hpp"
 #include "runtime/parallel.hpp"
 
 namespace cancor {
+namespace {
+
+/// Each row's scores in the first fold that holds it out.
+class RowScores {
+ public:
+  RowScores(Arena& arena, const Folds& folds, Index rows, Index pairs,
+            std::array<std::vector<double>, 2>& scores)
+      : folds_(folds), pairs_(pairs), owner_(arena.filled<Index>(rows, -1)), scores_(scores) {
+    for (auto& side : scores) side.assign(rows * pairs, not_a_number);
+    for (Index fold = folds.count() - 1; fold >= 0; --fold) {
+      const Scratch scratch(arena);
+      const Selection test = folds.test(scratch, fold).rows;
+      for (Index i = 0; i < test.count; ++i) owner_[test.source(i)] = fold;
+    }
+  }
+
+  void store(Index fold, int side, const Selection& test, Index first,
+             const Matrix<double>& values) const {
+    for (Index i = 0; i < values.rows; ++i) {
+      const Index row = test.source(first + i);
+      if (owner_[row] == fold) std::copy_n(values.row(i), pairs_, &scores_[side][row * pairs_]);
+    }
+  }
+
+  /// Reverses the pairs of a fold whose similarity to the reference is negative.
+  void orient(Index fold, const double* similarities) const {
+    const Scratch scratch;
+    const Selection test = folds_.test(scratch, fold).rows;
+    for (Index i = 0; i < test.count; ++i) {
+      const Index row = test.source(i);
+      if (owner_[row] != fold) continue;
+      owner_[row] = -1;  // Given splits may list a row twice.
+      for (auto& side : scores_) {
+        for (Index c = 0; c < pairs_; ++c) side[row * pairs_ + c] *= similarities[c] < 0 ? -1 : 1;
+      }
+    }
+  }
+
+ private:
+  const Folds& folds_;
+  Index pairs_;
+  Index* owner_;
+  std::array<std::vector<double>, 2>& scores_;
+};
+
+}  // namespace
 
 CrossValidation cross_validate(const Data& data, const Options& options, const Resampling& plan) {
   Call call(options.execution);
@@ -19,22 +66,41 @@ CrossValidation cross_validate(const Data& data, const Options& options, const R
   HeldOut held_out(folds.count(), k);
   CrossValidation out;
   out.fold_regs.resize(2 * folds.count());
-  folds.for_each(
-      fitting_work(sample) * (plan.tune_penalties ? 100 : 1), [&](Index fold, Arena& arena) {
-        const Options own = plan.tune_penalties
-                                ? with_tuned_penalties(folds.train(arena, fold), options, plan)
-                                : options;
-        double* record = arena.take<double>(layout.size);
-        if (!training.solve_from_sums(fold, own, layout, record)) {
-          Problem problem = training.open(arena, fold);
-          solve(arena, problem, own, layout, record);
-        }
-        for (const int s : {0, 1}) out.fold_regs[2 * fold + s] = record[layout.sides[s].reg];
-        const Sample test = folds.test(arena, fold);
-        held_out.record(fold, test.rows.count, folds.holds_out_few_groups(fold),
-                        score_sample(arena, record, layout, test, select_rows(arena, test, false)));
-        call.advance(1);
-      });
+  const RowScores row_scores(scratch, folds, data.x.rows, k, out.scores);
+
+  const Index round = std::min(folds.count(), std::clamp<Index>(2'000'000 / layout.size, 8, 1024));
+  double* records = scratch->take<double>(round * layout.size);
+  const auto fit_and_score = [&](Index fold, Arena& arena) {
+    const Options own = plan.tune_penalties
+                            ? with_tuned_penalties(folds.train(arena, fold), options, plan)
+                            : options;
+    double* record = records + fold % round * layout.size;
+    if (!training.solve_from_sums(fold, own, layout, record)) {
+      Problem problem = training.open(arena, fold);
+      solve(arena, problem, own, layout, record);
+    }
+    for (const int s : {0, 1}) out.fold_regs[2 * fold + s] = record[layout.sides[s].reg];
+    const Sample test = folds.test(arena, fold);
+    const Rows rows = select_rows(arena, test, false);
+    const auto confounds = folds.of_series() ? held_out_confounds(arena, test) : Matrix<double>{};
+    const auto store = [&](int side, Index first, const Matrix<double>& values) {
+      row_scores.store(fold, side, rows, first, values);
+    };
+    const ScoreSink sink(store);
+    held_out.record(fold, rows.count, folds.holds_out_few_groups(fold),
+                    score_sample(arena, record, layout, test, rows, confounds, &sink));
+    call.advance(1);
+  };
+  std::optional<Aligner> aligner;
+  for (Index first = 0; first < folds.count(); first += round) {
+    folds.for_each(fitting_work(sample) * (plan.tune_penalties ? 100 : 1), fit_and_score, first,
+                   round);
+    if (!aligner) aligner.emplace(scratch, records, layout, layout);
+    for (Index i = 0; i < std::min(round, folds.count() - first); ++i) {
+      const Scratch local;
+      row_scores.orient(first + i, aligner->similarities(local, records + i * layout.size));
+    }
+  }
   out.pooled = held_out.pooled();
   for (Index c = 0; c < k; ++c) out.correlations.push_back(held_out.overall(c));
   for (Index i = 0; i < folds.count() * k; ++i) {

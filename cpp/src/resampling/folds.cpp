@@ -5,6 +5,20 @@
 
 namespace cancor {
 
+namespace {
+
+/// The memory, up to a quarter of the rows. That gives way, down to an eighth, where it would leave
+/// few rows for columns that need no penalty.
+Index gap_of(const Sample& sample, Index folds, Index memory) {
+  const Index n = sample.rows.count;
+  const Index rest = n - ceil_div(n, folds);
+  const Index cols = sample.sides[0].cols + sample.sides[1].cols + sample.confounds.cols;
+  const Index room = cols < rest - n / 4 ? (rest - 2 * cols) / 2 : (rest - fewest_held_out) / 2;
+  return std::max<Index>(std::min(memory, std::clamp(room, n / 8, n / 4)), 1);
+}
+
+}  // namespace
+
 Selection all_but(Arena& arena, const Selection& positions, Index count) {
   Index* index = arena.take<Index>(count - positions.count);
   for (Index i = 0, next = 0; i < count; ++i) {
@@ -18,11 +32,7 @@ Selection all_but(Arena& arena, const Selection& positions, Index count) {
 }
 
 Folds::Folds(Arena& arena, const Sample& sample, const Resampling& plan)
-    : sample_(sample),
-      splits_(plan.splits),
-      count_(std::ssize(plan.splits)),
-      gap_(plan.groups.count > 0 ? 0 : plan.memory),
-      groups_(plan.groups) {
+    : sample_(sample), splits_(plan.splits), count_(std::ssize(plan.splits)), groups_(plan.groups) {
   const Units units(arena, sample, plan.groups, "groups");  // Which checks the labels.
   if (count_ > 0) {
     check_splits(arena);
@@ -67,7 +77,8 @@ void Folds::deal_rows(Arena& arena, const Units& units, const Resampling& plan) 
                         plan.groups.count > 0 ? "groups, " : "rows, ", units.count));
   }
   Index* fold_of_row = units.of_row;
-  if (gap_ > 0) {
+  if (plan.memory > 0 && plan.groups.count == 0) {
+    gap_ = gap_of(sample_, count_, plan.memory);
     for (Index i = 0; i < n; ++i) fold_of_row[i] = i * count_ / n;
   } else if (plan.folds != 0) {
     const Scratch scratch(arena);
@@ -163,8 +174,11 @@ bool Folds::holds_out_few_groups(Index fold) const {
          (dealt_ || std::ranges::none_of(splits_[fold].train, is_trained_on));
 }
 
-void Folds::for_each(double work_each, FunctionRef<void(Index, Arena&)> task) const {
-  parallel_over_problems(count_, work_of(count_, work_each), [&](Index fold) {
+void Folds::for_each(double work_each, FunctionRef<void(Index, Arena&)> task, Index first,
+                     Index most) const {
+  const Index count = std::min(most, count_ - first);
+  parallel_over_problems(count, work_of(count, work_each), [&](Index i) {
+    const Index fold = first + i;
     try {
       const Scratch scratch;
       task(fold, scratch);

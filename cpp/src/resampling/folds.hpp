@@ -20,6 +20,7 @@ class Folds {
   Folds(Arena& arena, const Sample& sample, const Resampling& plan);
 
   Index count() const { return count_; }
+  bool of_series() const { return gap_ > 0; }
   Sample train(Arena& arena, Index fold) const;
   Sample test(Arena& arena, Index fold) const;
   /// The positions in the sample of the rows that a fold does not train on, in order. No answer
@@ -27,8 +28,10 @@ class Folds {
   std::optional<Selection> left_out(Arena& arena, Index fold) const;
   /// Whether a fold tests on too few groups for a correlation, and trains on no row of theirs.
   bool holds_out_few_groups(Index fold) const;
-  /// Runs task(fold, arena) for each fold, naming the fold in any error.
-  void for_each(double work_each, FunctionRef<void(Index, Arena&)> task) const;
+  /// Runs task(fold, arena) for each fold, or for `most` from `first` on, naming the fold in any
+  /// error.
+  void for_each(double work_each, FunctionRef<void(Index, Arena&)> task, Index first = 0,
+                Index most = std::numeric_limits<Index>::max()) const;
 
  private:
   void check_splits(Arena& arena);
@@ -41,7 +44,7 @@ class Folds {
   Sample sample_;
   std::span<const Split> splits_;
   Index count_;
-  Index gap_;  // Rows on each side of a fold of a series, which it does not train on.
+  Index gap_ = 0;  // Rows on each side of a fold of a series, which it does not train on.
   Labels groups_;
   std::optional<Groups> dealt_;  // Each fold's test rows, unless splits were given.
   bool* usable_ = nullptr;       // By row of the tables, for given splits.

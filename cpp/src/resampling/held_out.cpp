@@ -1,8 +1,15 @@
 #include "resampling/held_out.hpp"
 
+#include "fitting/problem.hpp"
 #include "resampling/folds.hpp"
 
 namespace cancor {
+
+Matrix<double> held_out_confounds(Arena& arena, const Sample& test) {
+  const Index count = test.confounds.cols;
+  if (count == 0 || test.rows.count < 2 * count + fewest_held_out) return {};
+  return open_problem(arena, test, false).sides[0].confound_basis;
+}
 
 void HeldOut::record(Index fold, Index rows, bool few_groups, const PairedSums& sums) {
   sizes_[fold] = {rows < fewest_held_out, few_groups};

@@ -6,6 +6,10 @@
 
 namespace cancor {
 
+/// The basis of the confounds on held-out rows of a series, if there are rows enough. A series has
+/// few independent stretches, so the fitted effects err, and both scores would share that error.
+Matrix<double> held_out_confounds(Arena& arena, const Sample& test);
+
 /// Held-out correlations of several pairs of scores, fold by fold.
 class HeldOut {
  public:

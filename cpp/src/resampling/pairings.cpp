@@ -23,12 +23,10 @@ std::vector<Selection> parts_of(Arena& arena, const Sample& sample, const Labels
 
 Pairings::Pairings(Arena& arena, const Sample& sample, const Resampling& plan)
     : plan_(plan), count_(plan.resamples) {
-  const std::array designs{plan.whole_groups.count > 0, !plan.permutations.empty(),
-                           plan.groups.count > 0 || plan.memory > 0};
-  if (std::ranges::count(designs, true) > 1) {
-    throw Error("pass one of blocks, groups and permutations; permutations can express any design");
+  if (!plan.permutations.empty() && plan.whole_groups.count + plan.groups.count > 0) {
+    throw Error("permutations are the whole design; leave out blocks and groups");
   }
-  if (plan.memory > 0) {
+  if (are_shifts()) {
     choose_stretches(arena, sample);
     return;
   }
@@ -44,11 +42,21 @@ Pairings::Pairings(Arena& arena, const Sample& sample, const Resampling& plan)
 
 void Pairings::sort_groups(Arena& arena, const Sample& sample) {
   parts_ = parts_of(arena, sample, plan_.whole_groups, "groups");
-  std::ranges::sort(parts_, {}, [](const Selection& g) { return std::pair(g.count, g.index[0]); });
+  const auto block_of = [&](Index position) {
+    return plan_.groups.count > 0 ? plan_.groups.codes[sample.rows.source(position)] : 0;
+  };
+  const auto kind = [&](const Selection& g) { return std::pair(block_of(g.index[0]), g.count); };
+  std::ranges::sort(parts_, {}, [&](const Selection& g) { return std::pair(kind(g), g.index[0]); });
   double shuffles = 1;
-  for (Index g = 1, alike = 1; g < std::ssize(parts_) && shuffles < 20; ++g) {
-    alike = parts_[g].count == parts_[g - 1].count ? alike + 1 : 1;
-    shuffles *= work_of(alike);
+  for (Index g = 0, alike = 0; g < std::ssize(parts_); ++g) {
+    const std::span rows(parts_[g].index, parts_[g].count);
+    if (std::ranges::any_of(rows, [&](Index row) { return block_of(row) != block_of(rows[0]); })) {
+      throw Error("a label of groups has rows in several blocks; each group must lie within one");
+    }
+    shuffles *= work_of(++alike);
+    if (g + 1 < std::ssize(parts_) && kind(parts_[g + 1]) == kind(parts_[g])) continue;
+    kind_ends_.push_back(g + 1);
+    alike = 0;
   }
   if (shuffles >= 20) return;
   throw Error(message("groups are exchanged with groups of their size, which allows only ",
@@ -91,7 +99,7 @@ const Index* Pairings::y_rows(Arena& arena, Index pairing) const {
   if (pairing == 0) return x_rows_.data();
   if (!plan_.permutations.empty()) return &plan_.permutations[(pairing - 1) * x_rows_.size()];
   Index* out = arena.take<Index>(std::ssize(x_rows_));
-  if (plan_.memory > 0) {
+  if (are_shifts()) {
     shift(pairing, out);
   } else {
     shuffle_groups(pairing, out);
@@ -105,9 +113,10 @@ void Pairings::shuffle_groups(Index pairing, Index* out) const {
   Index* partner = scratch->take<Index>(count);
   std::iota(partner, partner + count, 0);
   Random random(plan_.seed, pairing);
-  for (Index first = 0, end = 0; first < count; first = end) {
-    while (end < count && parts_[end].count == parts_[first].count) ++end;
+  Index first = 0;
+  for (const Index end : kind_ends_) {
     random.shuffle(partner + first, end - first);
+    first = end;
   }
   for (Index g = 0; g < count; ++g) {
     for (Index i = 0; i < parts_[g].count; ++i) {

@@ -19,7 +19,9 @@ class Pairings {
 
   /// The pairings besides the observed one.
   Index count() const { return count_; }
-  bool are_shifts() const { return plan_.memory > 0; }
+  bool are_shifts() const {
+    return plan_.memory > 0 && plan_.whole_groups.count == 0 && plan_.permutations.empty();
+  }
   /// The rows of X that take part.
   Selection x_rows() const { return {std::ssize(x_rows_), x_rows_.data()}; }
   /// Where each run of those ends; a run has a mean of its own.
@@ -36,7 +38,8 @@ class Pairings {
 
   const Resampling& plan_;
   Index count_;
-  std::vector<Selection> parts_;  // The groups by size, or the series.
+  std::vector<Selection> parts_;  // The groups by block and size, or the series.
+  std::vector<Index> kind_ends_;  // Where each run of groups that may be exchanged ends.
   std::vector<Index> x_rows_;
   std::vector<Index> run_ends_;
 };

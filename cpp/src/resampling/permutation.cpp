@@ -238,14 +238,15 @@ PermutationTest permutation_test(const Data& data, const Options& options, const
   const Scratch scratch;
   const Sample sample = usable_sample(scratch, data, options, "permutation_test");
   const Index k = checked_components(options, data.x.cols, data.y.cols, work_of(data.x.rows));
+  const Units blocks(scratch, sample, plan.groups, "blocks");
   std::optional<Pairings> pairings;
   if (Pairings::needed(plan)) pairings.emplace(scratch, sample, plan);
   const Index count = pairings ? pairings->count() : plan.resamples;
   if (work_of(count, k) > 1e17) throw std::bad_alloc();
   PermutationTest out{
       std::vector<double>(k), std::vector<double>(k, 1.0), std::vector<double>(count * k), {}};
-  const auto test = [&](const Sample& rows, const Units* blocks, Index first, Index last) {
-    const Shuffled shuffled(scratch, rows, blocks, pairings ? &*pairings : nullptr, options, plan);
+  const auto test = [&](const Sample& rows, const Units* within, Index first, Index last) {
+    const Shuffled shuffled(scratch, rows, within, pairings ? &*pairings : nullptr, options, plan);
     record_steps(shuffled.test(scratch, last, call), first, out);
   };
   if (plan.groups.count == 0) {
@@ -255,7 +256,6 @@ PermutationTest permutation_test(const Data& data, const Options& options, const
 
   // Shuffling within blocks is exact for the first step. But removing confounds or earlier pairs
   // would smear the blocks' means over their rows, so those steps need the means removed first.
-  const Units blocks(scratch, sample, plan.groups, "blocks");
   if (blocks.count == sample.rows.count) {
     throw Error(
         "no label of blocks has two rows, so nothing can be shuffled; blocks label the rows that "

@@ -13,36 +13,45 @@ Matrix<double> orthonormal(Arena& arena, const Matrix<double>& values) {
   return product(arena, values, transposed_copy(arena, factor.inverse));
 }
 
+/// Whitened scores S have S'S + penalty = I; fewer rows take their share of the penalty.
+Matrix<double> penalty_within(Arena& arena, const Matrix<double>& scores, double share) {
+  const auto penalty = identity(arena, scores.cols);
+  multiply(penalty, transposed(scores), scores, {Update::subtract});
+  for (Index j = 0; j < scores.cols; ++j) scale_row(penalty, j, share);
+  return penalty;
+}
+
+/// from - a' b
+Matrix<double> less(Arena& arena, const Matrix<double>& from, const Matrix<double>& a,
+                    const Matrix<double>& b) {
+  const auto out = copied(arena, from);
+  if (a.rows > 0) multiply(out, transposed(a), b, {Update::subtract});
+  return out;
+}
+
 }  // namespace
 
 Refitted::Refitted(Arena& arena, const Variates& variates, const Matrix<double>& removed,
                    const Pairings& pairings)
     : pairings_(pairings), to_correlation_(variates.to_correlation), y_(variates.scores[1]) {
   const Selection rows = pairings.x_rows();
-  for (const int s : {0, 1}) {
-    // Whitened scores S have S'S + penalty = I; fewer rows take their share of it.
-    const Matrix<double>& scores = variates.scores[s];
-    penalties_[s] = identity(arena, scores.cols);
-    multiply(penalties_[s], transposed(scores), scores, {Update::subtract});
-    for (Index j = 0; j < scores.cols; ++j) {
-      scale_row(penalties_[s], j, work_of(rows.count) / work_of(scores.rows));
-    }
-  }
-  x_rest_ = take_centred(arena, variates.scores[0], rows.index);
+  auto x = take_centred(arena, variates.scores[0], rows.index);
+  removed_ = matrix(arena, rows.count, 0);
   if (removed.rows > 0) {
     const auto all = transposed_copy(arena, removed);
     y_ = residuals(arena, y_, orthonormal(arena, all));
     removed_ = orthonormal(arena, take_centred(arena, all, rows.index));
-    x_rest_ = residuals(arena, x_rest_, removed_);
+    x = residuals(arena, x, removed_);
     if (pairings.are_shifts()) moving_ = all;
   }
-  x_ = whitened_x(arena, x_rest_);
+  const double share = work_of(rows.count) / work_of(y_.rows);
+  const auto x_gram = penalty_within(arena, variates.scores[0], share);
+  multiply(x_gram, transposed(x), x, {Update::add});
+  x_ = product(arena, x, transposed_copy(arena, cholesky(arena, x_gram, least_pivot).inverse));
+  y_penalty_ = penalty_within(arena, variates.scores[1], share);
   y_unmoved_ = take_centred(arena, y_, rows.index);
-  compare(x_, y_unmoved_, observed_.data());
-}
-
-Matrix<double> Refitted::whitened_x(Arena& arena, const Matrix<double>& values) const {
-  return product(arena, values, transposed_copy(arena, whitener(arena, values, 0)));
+  unmoved_ = products_of(arena, y_unmoved_);
+  compare(unmoved_, {}, {}, observed_.data());
 }
 
 double Refitted::dimension() const {
@@ -64,20 +73,22 @@ Matrix<double> Refitted::take_centred(Arena& arena, const Matrix<double>& values
   return out;
 }
 
-Matrix<double> Refitted::whitener(Arena& arena, const Matrix<double>& values, int side) const {
-  const auto gram = copied(arena, penalties_[side]);
-  multiply(gram, transposed(values), values, {Update::add});
-  if (removed_.cols > 0) {
-    const auto explained = cross_product(arena, removed_, values);
-    multiply(gram, transposed(explained), explained, {Update::subtract});
-  }
-  return cholesky(arena, gram, least_pivot).inverse;
+Refitted::Products Refitted::products_of(Arena& arena, const Matrix<double>& y) const {
+  Products out{matrix(arena, removed_.cols, y.cols), {}, cross_product(arena, y, x_)};
+  if (removed_.cols > 0) multiply(out.with_removed, transposed(removed_), y);
+  out.gram = less(arena, y_penalty_, out.with_removed, out.with_removed);
+  multiply(out.gram, transposed(y), y, {Update::add});
+  return out;
 }
 
-void Refitted::compare(const Matrix<double>& x, const Matrix<double>& y, double* out) const {
+void Refitted::compare(const Products& y, const Matrix<double>& y_lost, const Lost& x,
+                       double* out) const {
   const Scratch scratch;
-  const auto c = product(scratch, whitener(scratch, y, 1), cross_product(scratch, y, x),
-                         {.left = Part::lower});
+  const auto whitener =
+      cholesky(scratch, less(scratch, y.gram, y_lost, y_lost), least_pivot).inverse;
+  auto c = product(scratch, whitener, less(scratch, y.with_x, y_lost, x.coordinates),
+                   {.left = Part::lower});
+  if (y_lost.rows > 0) c = product(scratch, c, x.whitener, {.right = Part::upper});
   test_product(c.cols > c.rows ? transposed_copy(scratch, c) : c, to_correlation_, out);
 }
 
@@ -89,18 +100,19 @@ void Refitted::test(Index pairing, double* out) const {
   const Scratch scratch;
   const Index* rows = pairings_.y_rows(scratch, pairing);
   const auto y = take_centred(scratch, y_, rows);
-  if (moving_.cols == 0) {
-    compare(x_, y, out);
-    return;
-  }
+  const Products moved = products_of(scratch, y);
+  if (moving_.cols == 0) return compare(moved, {}, {}, out);
+
   // A shifted Y has lost the shifted directions too, and a series has few slow ones. So the shift
   // is weighed against the observed rows with the same directions removed from everything.
-  const auto shifted =
-      orthonormal(scratch, residuals(scratch, take_centred(scratch, moving_, rows), removed_));
-  const auto x = whitened_x(scratch, residuals(scratch, x_rest_, shifted));
+  const auto all = take_centred(scratch, moving_, rows);
+  const auto shifted = orthonormal(scratch, residuals(scratch, all, removed_));
+  Lost x{cross_product(scratch, shifted, x_), {}};
+  const auto x_gram = less(scratch, identity(scratch, x_.cols), x.coordinates, x.coordinates);
+  x.whitener = transposed_copy(scratch, cholesky(scratch, x_gram, least_pivot).inverse);
   std::array<double, 2> alike{};
-  compare(x, residuals(scratch, y_unmoved_, shifted), alike.data());
-  compare(x, residuals(scratch, y, shifted), out);
+  compare(unmoved_, cross_product(scratch, shifted, y_unmoved_), x, alike.data());
+  compare(moved, cross_product(scratch, shifted, y), x, out);
   for (const int i : {0, 1}) {
     if (const double ratio = observed_[i] / alike[i]; std::isnormal(ratio)) out[i] *= ratio;
   }

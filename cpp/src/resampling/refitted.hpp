@@ -19,24 +19,35 @@ class Refitted {
   void test(Index pairing, double* out) const;
 
  private:
+  /// Of some rows of Y.
+  struct Products {
+    Matrix<double> with_removed;
+    Matrix<double> gram;  // Of its residuals, penalised.
+    Matrix<double> with_x;
+  };
+  /// X's part in further directions, and the map that whitens the rest of it.
+  struct Lost {
+    Matrix<double> coordinates;
+    Matrix<double> whitener;
+  };
+
   /// The rows, less the mean of each run.
   Matrix<double> take_centred(Arena& arena, const Matrix<double>& values, const Index* rows) const;
-  /// The lower triangular map that whitens the residuals of `values` under a side's penalty.
-  Matrix<double> whitener(Arena& arena, const Matrix<double>& values, int side) const;
-  Matrix<double> whitened_x(Arena& arena, const Matrix<double>& values) const;
-  /// Writes both statistics of whitened `x` and centred `y`.
-  void compare(const Matrix<double>& x, const Matrix<double>& y, double* out) const;
+  Products products_of(Arena& arena, const Matrix<double>& y) const;
+  /// Writes both statistics, once any further directions are removed; `y_lost` is Y's part in
+  /// those.
+  void compare(const Products& y, const Matrix<double>& y_lost, const Lost& x, double* out) const;
 
   const Pairings& pairings_;
   double to_correlation_;
   std::array<double, 2> observed_{};
-  std::array<Matrix<double>, 2> penalties_;
-  Matrix<double> removed_;    // Orthonormal columns, on X's rows.
-  Matrix<double> moving_;     // For shifts: the same directions, on all rows.
-  Matrix<double> x_rest_;     // Residuals, on X's rows.
-  Matrix<double> x_;          // Those, whitened.
-  Matrix<double> y_;          // Residuals, on all rows.
+  Matrix<double> removed_;  // Orthonormal columns, on X's rows.
+  Matrix<double> moving_;   // For shifts: the same directions, on all rows.
+  Matrix<double> x_;        // Whitened residuals, on X's rows.
+  Matrix<double> y_;        // Residuals, on all rows.
+  Matrix<double> y_penalty_;
   Matrix<double> y_unmoved_;  // Those on X's rows.
+  Products unmoved_;
 };
 
 }  // namespace cancor

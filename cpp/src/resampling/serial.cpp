@@ -213,7 +213,7 @@ Index serial_memory(const Data& data, const Options& options, const Resampling& 
       (std::ranges::all_of(sides, linked) && std::ranges::any_of(sides, beyond_steps) &&
        std::ranges::none_of(sample.sides, sorted));
   if (!series) return 0;
-  const Index limit = ceil_div(sample.rows.count, 8);
+  const Index limit = sample.rows.count / 4;
   return std::min(memory_of(sides[0], limit), memory_of(sides[1], limit));
 }
 

@@ -16,6 +16,7 @@ Table centred_within(Arena& arena, const Table& table, const Selection& rows, co
   double* sums = of_block.row(1);
   double* sizes = of_block.row(2);
   for (Index j = 0; j < table.cols; ++j) {
+    checkpoint();
     epsilons[j] = epsilon_of(table, j);
     load_column(table, rows, j, values);
     fill_zero(of_block);

@@ -61,7 +61,8 @@ bool lacks_rows(const Decomposition& parts, const std::array<double, 2>& regs,
 
 /// Scores one fold for every cell of the grid; degenerate cells are flagged.
 PairedSums score_fold(Arena& arena, const Problem& problem, const Decomposition& parts,
-                      const Rows& test, const Grid& grid, Index k, bool* degenerate) {
+                      const Rows& test, const Matrix<double>& confounds, const Grid& grid, Index k,
+                      bool* degenerate) {
   const std::array ranks{work_of(parts.axes[0].rank()), work_of(parts.axes[1].rank())};
   const Index rank = std::min(parts.axes[0].rank(), parts.axes[1].rank());
   const Index cells = std::ssize(grid[0]) * std::ssize(grid[1]);
@@ -104,13 +105,17 @@ PairedSums score_fold(Arena& arena, const Problem& problem, const Decomposition&
       row_products[s] = products_with_rows(arena, readers[s], axes);
     }
   }
-  return {arena, test, cells * k, maps[0].rows + maps[1].rows,
+  return {arena,
+          test,
+          cells * k,
+          maps[0].rows + maps[1].rows,
           [&](int s, Index first, const Matrix<double>& scores) {
             if (!parts.axes[s].wide) {
               return readers[s].project(first, maps[s], scores);
             }
             multiply(scores, row_products[s].middle_rows(first, scores.rows), maps[s]);
-          }};
+          },
+          confounds};
 }
 
 /// The search of a grid over some folds.
@@ -132,15 +137,19 @@ struct Search {
         work_of(std::min({sample.sides[0].cols, sample.sides[1].cols, sample.rows.count}));
     const double work = fitting_work(sample) + work_of(cells, 5e4 + 4 * rank * rank * (rank + 100));
     folds.for_each(work, [&](Index fold, Arena& arena) {
-      const Rows test = select_rows(arena, folds.test(arena, fold), false);
+      const Sample left_out = folds.test(arena, fold);
+      const Rows test = select_rows(arena, left_out, false);
+      const auto confounds =
+          folds.of_series() ? held_out_confounds(arena, left_out) : Matrix<double>{};
       Problem problem = training.open(arena, fold);
       const Decomposition parts = decompose_sample(arena, problem, options, grid);
       for (const int s : {0, 1}) {
         if (parts.axes[s].rank() < parts.axes[s].columns.varying()) dependent[s] = true;
         if (std::ranges::min(grid[s]) == 0 && has_decimal_sum(parts.axes[s])) rounded_sum[s] = true;
       }
-      held_out.record(fold, test.count, folds.holds_out_few_groups(fold),
-                      score_fold(arena, problem, parts, test, grid, k, degenerate + fold * cells));
+      held_out.record(
+          fold, test.count, folds.holds_out_few_groups(fold),
+          score_fold(arena, problem, parts, test, confounds, grid, k, degenerate + fold * cells));
       if (progress != nullptr) progress->advance(1);
     });
 

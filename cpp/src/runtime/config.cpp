@@ -6,6 +6,7 @@
 #include <cmath>
 #include <cstdlib>
 #include <fstream>
+#include <sstream>
 #include <string>
 #include <thread>
 
@@ -32,12 +33,17 @@ int cores_in_quota() noexcept try {
   double cores = INT_MAX;
   std::ifstream groups("/proc/self/cgroup");
   for (std::string line; std::getline(groups, line);) {
-    const bool unified = line.starts_with("0::");
-    if (!unified && line.find("cpu,") == std::string::npos &&
-        line.find("cpu:") == std::string::npos) {
+    // A line is hierarchy:controllers:path, and the path may hold colons of its own.
+    std::istringstream fields(line);
+    std::string controllers;
+    std::string path;
+    std::getline(std::getline(fields.ignore(INT_MAX, ':'), controllers, ':'), path);
+    const bool unified = controllers.empty();
+    if (!unified && controllers != "cpu" && !controllers.starts_with("cpu,") &&
+        !controllers.ends_with(",cpu")) {
       continue;
     }
-    for (std::string path = line.substr(line.rfind(':') + 1) + "/"; !path.empty();) {
+    for (path += '/'; !path.empty();) {
       path.resize(path.rfind('/'));
       double quota = 0;
       double period = 0;

@@ -8,6 +8,7 @@
 #include <mutex>
 #include <system_error>
 #include <thread>
+#include <vector>
 
 #include "cancor/runtime.hpp"
 
@@ -139,6 +140,17 @@ class Pool {
     busy_.store(false, std::memory_order_release);
   }
 
+  /// Ends the threads, unless they are at work. They start again when they are next needed.
+  void rest() {
+    if (busy_.exchange(true, std::memory_order_acquire)) return;
+    resting_ = true;
+    notify(wake_);
+    for (std::thread& helper : helpers_) helper.join();
+    helpers_.clear();
+    resting_ = false;
+    busy_.store(false, std::memory_order_release);
+  }
+
  private:
   template <class Condition>
   bool wait_briefly(const Condition& ready) {
@@ -153,21 +165,26 @@ class Pool {
 
   void grow(int helpers) noexcept {
     try {
-      for (; started_ < helpers; ++started_) std::thread(&Pool::serve, this, started_ + 1).detach();
+      for (auto next = static_cast<int>(helpers_.size()) + 1; next <= helpers; ++next) {
+        helpers_.emplace_back(&Pool::serve, this, next);
+      }
     } catch (const std::exception&) {
       return;  // The threads that exist steal the ranges of those that could not start.
     }
   }
 
-  [[noreturn]] void serve(int thread) {
+  void serve(int thread) {
     for (unsigned seen = 0;;) {
-      const auto called = [&] { return generation_ != seen && thread <= helpers_wanted_; };
+      const auto called = [&] {
+        return resting_ || (generation_ != seen && thread <= helpers_wanted_);
+      };
       if (!spin_until(called)) {
         std::unique_lock lock(mutex_);
         ++sleepers_;
         wake_.wait(lock, called);
         --sleepers_;
       }
+      if (resting_) return;
       seen = generation_;
       ++inside_;  // Before reading loop_: the caller then cannot leave while it is in use.
       Loop* loop = loop_;
@@ -183,18 +200,20 @@ class Pool {
   std::atomic<int> helpers_wanted_{0};
   std::atomic<int> inside_{0};
   std::atomic<int> sleepers_{0};
-  int started_ = 0;
+  std::atomic<bool> resting_{false};
+  std::vector<std::thread> helpers_;
   std::mutex mutex_;
   std::condition_variable wake_;
   std::condition_variable left_;
 };
 
-// Never destroyed, since its threads outlive main. A forked child has none of them, and may hold
-// their locks, so it builds a new pool in the same place.
+// Never destroyed, since its threads outlive main. It rests before a fork, of which Python would
+// otherwise warn. If it is at work, the child may hold its locks, so that builds a new one.
 alignas(Pool) std::array<std::byte, sizeof(Pool)> pool_storage;
 Pool* const pool = []() noexcept {
 #ifndef _WIN32
-  pthread_atfork(nullptr, nullptr, [] { new (pool_storage.data()) Pool; });
+  pthread_atfork([] { std::launder(reinterpret_cast<Pool*>(pool_storage.data()))->rest(); },
+                 nullptr, [] { new (pool_storage.data()) Pool; });
 #endif
   return new (pool_storage.data()) Pool;
 }();

@@ -4,9 +4,10 @@
 
 namespace cancor {
 
-PairedSums::PairedSums(Arena& arena, const Rows& rows, Index pairs, Index cols, Source source)
+PairedSums::PairedSums(Arena& arena, const Rows& rows, Index pairs, Index cols, Source source,
+                       const Matrix<double>& basis)
     : origin_(zeros(arena, 2, pairs)),
-      sums_(zeros(arena, row_count, pairs)),
+      sums_(zeros(arena, row_count + 2 * basis.cols, pairs)),
       mass_(rows.mass),
       unit_(rows.unit) {
   if (rows.count == 0) return;
@@ -29,10 +30,16 @@ PairedSums::PairedSums(Arena& arena, const Rows& rows, Index pairs, Index cols, 
         const Pack root = rows.root(first + i);
         const Pack x = (scores[0].pack_row(i)[j] - origin_.pack_row(0)[j]) * root;
         const Pack y = (scores[1].pack_row(i)[j] - origin_.pack_row(1)[j]) * root;
+        scores[0].pack_row(i)[j] = x;
+        scores[1].pack_row(i)[j] = y;
         total = {total[u] + x * root, total[v] + y * root, total[uu] + x * x, total[vv] + y * y,
                  total[uv] + x * y};
       }
       for (Index row = 0; row < row_count; ++row) sums.pack_row(row)[j] += total[row];
+    }
+    for (int side = 0; basis.cols > 0 && side < 2; ++side) {
+      multiply(sums.middle_rows(row_count + side * basis.cols, basis.cols),
+               transposed(basis.middle_rows(first, count)), scores[side], {Update::add});
     }
   };
   for (int side = 0; rows.count > height && side < 2; ++side) {
@@ -44,7 +51,12 @@ PairedSums::PairedSums(Arena& arena, const Rows& rows, Index pairs, Index cols, 
 
 double PairedSums::correlation(Index pair) const {
   const auto centred = [&](Row product, Row a, Row b) {
-    return sums_(product, pair) - sums_(a, pair) * sums_(b, pair) / mass_;
+    const Index rank = (sums_.rows - row_count) / 2;
+    double sum = sums_(product, pair) - sums_(a, pair) * sums_(b, pair) / mass_;
+    for (Index c = row_count; c < row_count + rank; ++c) {
+      sum -= sums_(c + a * rank, pair) * sums_(c + b * rank, pair);
+    }
+    return sum;
   };
   // Equal rows can score a few eps apart, since the kernel's order of summing varies by tile.
   const auto varying = [&](Row product, Row side) {
@@ -70,16 +82,22 @@ std::array<double, 3> PairedSums::products(Index pair) const {
 }
 
 PairedSums score_sample(Arena& arena, const double* record, const Layout& layout,
-                        const Sample& sample, const Rows& rows) {
+                        const Sample& sample, const Rows& rows, const Matrix<double>& basis,
+                        const ScoreSink* sink) {
   const auto scores_of = [&](int side) {
     return MappedRows(arena, scoring_map(arena, record, layout, side), sample.sides[side],
                       side_names[side], sample.confounds, rows);
   };
   const std::array sides{scores_of(0), scores_of(1)};
-  return {arena, rows, layout.components, layout.sides[0].cols + layout.sides[1].cols,
+  return {arena,
+          rows,
+          layout.components,
+          layout.sides[0].cols + layout.sides[1].cols,
           [&](int side, Index first, const Matrix<double>& out) {
             sides[side].fill(first, out, true);
-          }};
+            if (sink != nullptr) (*sink)(side, first, out);
+          },
+          basis};
 }
 
 }  // namespace cancor

@@ -12,7 +12,9 @@ class PairedSums {
   using Source = FunctionRef<void(int side, Index first_row, const Matrix<double>& scores)>;
 
   /// `cols` is the number of input columns behind each row of scores, a measure of the work.
-  PairedSums(Arena& arena, const Rows& rows, Index pairs, Index cols, Source source);
+  /// Correlations are partial ones given `basis`, whose columns are centred and orthonormal.
+  PairedSums(Arena& arena, const Rows& rows, Index pairs, Index cols, Source source,
+             const Matrix<double>& basis = {});
 
   /// Pearson's: 0 for a pair whose scores are all zero, NaN where either is otherwise constant.
   double correlation(Index pair) const;
@@ -22,14 +24,17 @@ class PairedSums {
  private:
   enum Row : std::uint8_t { u, v, uu, vv, uv, row_count };
   Matrix<double> origin_;  // The heaviest row's scores; the sums are of differences from them.
-  Matrix<double> sums_;
+  Matrix<double> sums_;    // Those rows, then basis' u and basis' v.
   double mass_;
   double unit_;
 };
 
-/// The paired sums of a record's scores on some rows of a sample.
+using ScoreSink = FunctionRef<void(int side, Index first_row, const Matrix<double>& scores)>;
+
+/// The paired sums of a record's scores on some rows of a sample. `sink` sees the scores.
 PairedSums score_sample(Arena& arena, const double* record, const Layout& layout,
-                        const Sample& sample, const Rows& rows);
+                        const Sample& sample, const Rows& rows, const Matrix<double>& basis = {},
+                        const ScoreSink* sink = nullptr);
 
 inline double correlation_from(double uu, double vv, double uv) {
   return uu <= 0 || vv <= 0 ? 0 : std::clamp(uv / sqrt(uu) / sqrt(vv), -1.0, 1.0);

@@ -20,6 +20,17 @@ Moments::Snapshot Moments::snapshot() const { return summary_ ? summary_->snapsh
 
 double Moments::n_samples() const { return summary_ ? facts_of(summary_->rows()).n_samples : 0; }
 
+double Moments::rows_seen() const {
+  return summary_ ? work_of(summary_->rows().count + summary_->rows().dropped) : 0;
+}
+
+Moments Moments::all_dropped() const {
+  if (!summary_) return {};
+  Snapshot none = Summary(summary_->cols[0], summary_->cols[1]).snapshot();
+  none.rows_dropped = rows_seen();
+  return Moments(none);
+}
+
 void Moments::update(const Data& data, const Options& options) {
   const Sample sample = single_sample(data, "Moments.update");
   if (data.confounds.cols > 0) throw Error("Moments take no confounds; use fit");

@@ -1,15 +1,17 @@
 """pandas and polars objects of plain numbers, read directly: wrapping costs more than a small fit.
 
-Each reader returns None for whatever is not plain, and leaves that to `_frames`.
+Each reader returns None for whatever is not plain, and leaves that to `frames`.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable, Sequence
+from typing import Any
 
-import narwhals as nw
+import narwhals.stable.v2 as nw
 import numpy as np
 
-from cancor._frames import names_of_series, positions
-from cancor._inputs import EPSILONS, Input
+from cancor._inputs.arrays import EPSILONS
+from cancor._inputs.frames import names_of_series
+from cancor._inputs.table import Input, positions
 from cancor._types import Data, Names
 
 #: Up to so many values, listing the types of a pandas frame costs more than converting it.
@@ -21,10 +23,22 @@ def _is_plain(dtype: object) -> bool:
     return isinstance(dtype, np.dtype) and dtype.kind in "biuf"
 
 
+_last_names: list[tuple[Any, Names]] = [(None, None)]
+
+
+def _names_in(index: Data) -> Names:
+    """Return an index's labels, or None if they repeat. An index never changes its labels."""
+    known, names = _last_names[0]
+    if index is not known and not (known is not None and index.is_(known)):
+        names = tuple(index.tolist()) if index.is_unique else None
+        _last_names[0] = index, names
+    return names
+
+
 def _pandas_frame(frame: Data, argument: str, columns: Names) -> Input | None:
-    if not frame.columns.is_unique:
+    if (names := _names_in(frame.columns)) is None:
         return None
-    names, index, values = tuple(frame.columns.tolist()), frame.index, None
+    index, values = frame.index, None
     if columns is not None and columns != names:
         frame, names = frame.iloc[:, positions(names, columns, argument)], columns
     if len(names) > 1 and len(index) * len(names) <= _SMALL:
@@ -44,7 +58,8 @@ def _pandas_frame(frame: Data, argument: str, columns: Names) -> Input | None:
 
 
 def _polars_frame(frame: Data, argument: str, columns: Names) -> Input | None:
-    names, polars = tuple(frame.columns), nw.dependencies.get_polars()
+    names: Sequence[Hashable] = tuple(frame.columns)
+    polars = nw.dependencies.get_polars()
     if columns is not None and columns != names:
         frame, names = frame[:, positions(names, columns, argument)], columns
     kinds = set(map(type, frame.dtypes))
@@ -65,7 +80,13 @@ def _column(series: Data, columns: Names, backend: object, index: object) -> Inp
 
 
 def _pandas_series(series: Data, _: str, columns: Names) -> Input | None:
-    return _column(series, columns, _PANDAS, series.index) if _is_plain(series.dtype) else None
+    values = series.values
+    if type(values) is not np.ndarray or values.dtype.kind not in "biuf":
+        return None
+    if columns is not None and len(values) == len(columns) > 1:
+        is_row = _names_in(series.index) == columns
+        return Input(values, None, columns) if is_row else None
+    return _column(series, columns, _PANDAS, series.index)
 
 
 def _polars_series(series: Data, _: str, columns: Names) -> Input | None:

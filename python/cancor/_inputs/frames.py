@@ -2,13 +2,15 @@
 
 from collections.abc import Hashable, Sequence
 from functools import cache, lru_cache
+from importlib import import_module
 from typing import Any
 
-import narwhals as nw
+import narwhals.stable.v2 as nw
 import numpy as np
 
-from cancor._inputs import EPSILONS, Input, as_array
-from cancor._types import Array, Data, Floats, Names, as_text
+from cancor._inputs.arrays import CATEGORIES, EPSILONS, LabelsError, read_array
+from cancor._inputs.table import Input, positions
+from cancor._types import Array, Data, Floats, Names
 
 
 def wrap(value: Data, argument: str) -> Any:
@@ -27,28 +29,14 @@ def wrap(value: Data, argument: str) -> Any:
     return frame if isinstance(frame, nw.DataFrame | nw.Series) else None
 
 
-def positions(present: Sequence[Hashable], wanted: Sequence[Hashable], argument: str) -> list[int]:
-    """Find columns by name. Names are compared as text where they do not match as they are."""
-    place: dict[Hashable, int] = {as_text(name): i for i, name in enumerate(present)}
-    place |= {name: i for i, name in enumerate(present)}
-    absent = [name for name in wanted if name not in place and as_text(name) not in place]
-    if absent:
-        listed = ", ".join(map(repr, absent[:5])) + (", ..." if len(absent) > 5 else "")
-        raise ValueError(
-            f"{argument} is missing the column{'s' * (len(absent) > 1)} {listed}; "
-            "columns are matched by name, so pass all those that were fitted"
-        )
-    return [place[name if name in place else as_text(name)] for name in wanted]
-
-
 def _refuse(argument: str, name: Hashable, dtype: Any) -> TypeError:
-    if dtype.is_temporal():
-        remedy = "convert it to a number, such as days since a start"
-    elif dtype in (nw.String, nw.Categorical, nw.Enum):
-        remedy = "convert it to numbers, or one-hot encode it"
-    else:
-        remedy = "convert it to real numbers"
-    return TypeError(f"column {name!r} of {argument} has type {dtype}; {remedy}, or leave it out")
+    place = f"column {name!r} of {argument} has type {dtype}"
+    if dtype in (nw.Categorical, nw.Enum):
+        return LabelsError(f"{place}, so it holds {CATEGORIES}, or leave it out")
+    if dtype == nw.String:
+        return LabelsError(f"{place}; convert it to numbers, or one-hot encode it, or leave it out")
+    remedy = "a number, such as days since a start" if dtype.is_temporal() else "real numbers"
+    return TypeError(f"{place}; convert it to {remedy}, or leave it out")
 
 
 def names_of_series(name: Hashable) -> Names:
@@ -64,7 +52,7 @@ def _read_series(series: Any, argument: str, columns: Names) -> Input:
     only = columns[0] if columns and isinstance(columns[0], str) else name
     if columns and index is not None and (several or (only != name and only in index)):
         row = series.to_native().to_numpy()[positions(list(index), columns, argument)]
-        return Input(as_array(row, argument), names=columns)
+        return Input(read_array(row, argument).values, names=columns)
     named = names_of_series(name) is not None and not several
     column = read(
         (series if named else series.alias("0")).to_frame(), argument, columns if named else None
@@ -79,7 +67,7 @@ def read(frame: Any, argument: str, columns: Names) -> Input:
     if isinstance(frame, nw.Series):
         return _read_series(frame, argument, columns)
     index = nw.maybe_get_index(frame)
-    names = tuple(frame.columns)
+    names: Sequence[Hashable] = tuple(frame.columns)
     if columns is not None and columns != names:
         frame, names = frame[:, positions(names, columns, argument)], columns
     schema = frame.schema
@@ -91,7 +79,7 @@ def read(frame: Any, argument: str, columns: Names) -> Input:
         return Input(frame.to_numpy(), None, names, frame.implementation, index)
     values, epsilons = np.empty(frame.shape, order="F"), np.zeros(len(names))
     for j, column in enumerate(frame.iter_columns()):
-        plain = as_array(column.to_numpy(), f"column {names[j]!r} of {argument}")
+        plain = read_array(column.to_numpy(), f"column {names[j]!r} of {argument}").values
         values[:, j] = plain
         epsilons[j] = EPSILONS.get(plain.dtype.char, 0.0)
     return Input(
@@ -103,18 +91,14 @@ def read(frame: Any, argument: str, columns: Names) -> Input:
     )
 
 
-def read_labels(frame: Any, argument: str) -> tuple[Array, Array, Any]:
-    """Return the labels, which of them are null, and their pandas index."""
-    if isinstance(frame, nw.DataFrame):
-        if frame.shape[1] != 1:
-            raise ValueError(
-                f"{argument} has {frame.shape[1]} columns; give one label for each row"
-            )
-        frame = frame[:, 0]
-    return frame.to_numpy(), frame.is_null().to_numpy().astype(bool), nw.maybe_get_index(frame)
-
-
 _library_of = cache(nw.Implementation.to_native_namespace)
+
+
+@cache
+def _block_builder(library: Any) -> Any:
+    """Return pandas 3's constructor without checks, which take longer than scoring a row."""
+    new = library.__name__ == "pandas" and int(library.__version__.partition(".")[0]) >= 3
+    return import_module("pandas.api.internals").create_dataframe_from_blocks if new else None
 
 
 @lru_cache(maxsize=16)
@@ -122,13 +106,15 @@ def _index_of(library: Any, names: tuple[str, ...]) -> Any:
     return library.Index(names)
 
 
-def like(source: Input, values: Floats, names: tuple[Hashable, ...]) -> Any:
+def like(source: Input, values: Floats, names: Sequence[Hashable]) -> Any:
     """Return `values` as the kind of frame that `source` was, with its index."""
     backend = source.backend
     if source.labels is not None:
         library = _library_of(backend)
         all_text = set(map(type, names)) == {str}  # Other labels can be equal yet differ in type.
-        columns = _index_of(library, names).view() if all_text else list(names)
+        columns = _index_of(library, tuple(names)).view() if all_text else list(names)
+        if all_text and (from_blocks := _block_builder(library)):
+            return from_blocks([(values.T, np.arange(len(names)))], source.labels.view(), columns)
         return library.DataFrame(values, index=source.labels, columns=columns, copy=False)
     return nw.from_numpy(values, [str(name) for name in names], backend=backend).to_native()
 

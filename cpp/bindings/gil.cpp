@@ -1,0 +1,50 @@
+#include "gil.hpp"
+
+#include <chrono>
+#include <thread>
+
+namespace cancor::python {
+namespace {
+
+thread_local PyThreadState* released = nullptr;
+
+struct Parking {
+  bool armed = true;
+  ~Parking() {
+    while (armed) std::this_thread::sleep_for(std::chrono::hours(1));
+  }
+};
+
+}  // namespace
+
+// Inlined into a destructor, its clean-up could be compiled to a call of terminate.
+PYBIND11_NOINLINE void park_at_exit(FunctionRef<void()> action) {
+  Parking parking;
+  try {
+    action();
+  } catch (const std::exception&) {
+    parking.armed = false;
+    throw;
+  }
+  parking.armed = false;
+}
+
+WithoutGil::WithoutGil() { released = PyEval_SaveThread(); }
+
+WithoutGil::~WithoutGil() {
+  park_at_exit([] { PyEval_RestoreThread(std::exchange(released, nullptr)); });
+}
+
+void WithoutGil::interlude(FunctionRef<void()> action) {
+  if (released == nullptr) return park_at_exit(action);
+  park_at_exit([] { PyEval_RestoreThread(std::exchange(released, nullptr)); });
+  try {
+    park_at_exit(action);
+  } catch (const std::exception&) {
+    released = PyEval_SaveThread();
+    throw;
+  }
+  released = PyEval_SaveThread();
+}
+
+}  // namespace cancor::python
