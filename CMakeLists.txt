@@ -26,12 +26,12 @@ set(CANCOR_SOURCES
     cpp/src/data/side_by_side.cpp
     cpp/src/fitting/bank.cpp
     cpp/src/fitting/batch.cpp
-    cpp/src/fitting/fit.cpp
     cpp/src/fitting/fit_cov.cpp
     cpp/src/fitting/given_covariances.cpp
     cpp/src/fitting/lanes.cpp
     cpp/src/fitting/pls.cpp
     cpp/src/fitting/problem.cpp
+    cpp/src/fitting/record.cpp
     cpp/src/fitting/routes.cpp
     cpp/src/fitting/shared.cpp
     cpp/src/fitting/side.cpp
@@ -49,6 +49,12 @@ set(CANCOR_SOURCES
     cpp/src/linalg/svd.cpp
     cpp/src/linalg/symmetric_eigen.cpp
     cpp/src/linalg/tridiagonal.cpp
+    cpp/src/models/choice.cpp
+    cpp/src/models/fit.cpp
+    cpp/src/models/ridge/grid.cpp
+    cpp/src/models/ridge/refitted.cpp
+    cpp/src/models/ridge/shuffled.cpp
+    cpp/src/models/ridge/stepwise.cpp
     cpp/src/pairs/conclude.cpp
     cpp/src/pairs/degeneracy.cpp
     cpp/src/pairs/krylov.cpp
@@ -56,14 +62,14 @@ set(CANCOR_SOURCES
     cpp/src/resampling/bootstrap.cpp
     cpp/src/resampling/complement.cpp
     cpp/src/resampling/cross_validate.cpp
+    cpp/src/resampling/design.cpp
+    cpp/src/resampling/estimator.cpp
     cpp/src/resampling/folds.cpp
     cpp/src/resampling/held_out.cpp
     cpp/src/resampling/pairings.cpp
     cpp/src/resampling/permutation.cpp
-    cpp/src/resampling/refitted.cpp
     cpp/src/resampling/serial.cpp
     cpp/src/resampling/shuffling.cpp
-    cpp/src/resampling/stepwise.cpp
     cpp/src/resampling/training.cpp
     cpp/src/resampling/tune.cpp
     cpp/src/resampling/units.cpp

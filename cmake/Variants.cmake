@@ -41,7 +41,7 @@ function(cancor_add_core target type variant)
                              PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/cpp/include>)
   target_include_directories(${target} SYSTEM PRIVATE ${CANCOR_EIGEN_DIR})
   target_link_libraries(${target} PRIVATE Threads::Threads)
-  target_precompile_headers(${target} PRIVATE <Eigen/Core>)
+  target_precompile_headers(${target} PRIVATE cpp/src/linalg/matrix.hpp <optional> <sstream> <vector>)
   target_compile_definitions(
     ${target} PRIVATE CANCOR_BUILDING EIGEN_FAST_MATH=0 EIGEN_DONT_PARALLELIZE
     CANCOR_VERSION="${PROJECT_VERSION}" CANCOR_INSTRUCTION_SET="${variant}"

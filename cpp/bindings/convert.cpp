@@ -1,6 +1,7 @@
 #include "convert.hpp"
 
 #include <bit>
+#include <mutex>
 
 namespace cancor::python {
 namespace {
@@ -22,6 +23,22 @@ std::optional<Type> type_of(char kind, Index size) {
 
 std::span<const Index> first_axes(const py::ssize_t* values, Index count) {
   return {reinterpret_cast<const Index*>(values), static_cast<std::size_t>(count)};
+}
+
+/// Making an object takes a tenth of the time of a small fit, so recent ones are used again.
+py::object shared_layout(const Layout& layout) {
+  static std::mutex mutex;
+  static std::array<std::pair<Layout, PyObject*>, 61> recent;
+  auto& [known, object] = recent[static_cast<std::size_t>(layout.size) % recent.size()];
+  std::unique_lock lock(mutex);
+  if (object != nullptr && known == layout) return py::reinterpret_borrow<py::object>(object);
+  lock.unlock();  // Python may switch threads while it allocates or frees.
+  py::object made = py::cast(layout);
+  lock.lock();
+  known = layout;
+  const auto old = py::reinterpret_steal<py::object>(std::exchange(object, made.inc_ref().ptr()));
+  lock.unlock();
+  return made;
 }
 
 void check_in(void* progress, Index done) {
@@ -69,12 +86,11 @@ Data view(py::handle x, py::handle y, py::handle weights, py::handle confounds) 
 
 Records view_records(const py::tuple& fitted) {
   const auto item = [&](Index i) { return py::handle(PyTuple_GetItem(fitted.ptr(), i)); };
-  if (fitted.size() != 5 || !py::isinstance<py::array_t<double, py::array::c_style>>(item(0))) {
+  if (fitted.size() != 2 || !py::isinstance<py::array_t<double, py::array::c_style>>(item(0))) {
     throw py::type_error("expected contiguous records and their layout");
   }
   const auto array = py::reinterpret_borrow<py::array>(item(0));
-  const Layout layout(item(1).cast<Index>(), item(2).cast<Index>(), item(3).cast<Index>(),
-                      item(4).cast<Index>());
+  const auto& layout = item(1).cast<const Layout&>();
   if (array.shape(array.ndim() - 1) != layout.size) {
     throw py::value_error("the records do not match their layout");
   }
@@ -122,8 +138,7 @@ py::object NumpyOutput::fitted() {
   released_.reset();
   if (layout_.correlations_only) return array_;
   py::detail::array_proxy(array_.ptr())->flags &= ~py::detail::npy_api::NPY_ARRAY_WRITEABLE_;
-  return py::make_tuple(array_, layout_.sides[0].cols, layout_.sides[1].cols, layout_.components,
-                        layout_.confounds);
+  return py::make_tuple(array_, shared_layout(layout_));
 }
 
 py::array_t<double> to_array(std::vector<double> values) {

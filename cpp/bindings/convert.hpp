@@ -30,7 +30,7 @@ inline double cells(const Table& table) {
 }
 inline double cells(const Data& data) { return cells(data.x) + cells(data.y); }
 
-/// A tuple (records, p, q, k, confounds), as `NumpyOutput::fitted` makes.
+/// A tuple (records, layout), as `NumpyOutput::fitted` makes.
 Records view_records(const py::tuple& fitted);
 
 /// The options, set to let Python handle signals and, if given, to report progress.

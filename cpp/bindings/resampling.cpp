@@ -5,86 +5,80 @@
 namespace cancor::python {
 namespace {
 
-/// Everything that a procedure reads, held for as long as it runs.
-class Job {
- public:
-  Job(py::tuple tables, const Options& options, std::uint64_t seed, std::uint64_t fold_seed,
-      Indices codes, Index label_count, Index folds,
-      std::vector<std::pair<Indices, Indices>> splits, Index resamples, bool tune_penalties,
-      Index memory)
-      : tables_(std::move(tables)),
-        codes_(std::move(codes)),
-        split_rows_(std::move(splits)),
-        options_(options) {
-    for (const auto& [train, test] : split_rows_) {
-      splits_.push_back({span_of(train), span_of(test)});
-    }
-    plan_ = {seed,           fold_seed, {span_of(codes_), label_count}, folds, splits_, resamples,
-             tune_penalties, memory};
-  }
+using pybind11::literals::operator""_a;
 
-  template <class Procedure, class... Extra>
-  auto run(const Procedure& procedure, py::handle progress, const Extra&... extra) const {
-    const Data data = view(tables_[0], tables_[1], tables_[2], tables_[3]);
-    const Options options = monitored(options_, progress);
-    const WithoutGil released;
-    return procedure(data, options, plan_, extra...);
+/// Runs a procedure without the GIL. The plan is a dict of the fields of `Resampling`.
+template <class Procedure, class... Extra>
+auto run(const Procedure& procedure, const py::tuple& tables, const Options& options,
+         const py::dict& fields, py::handle progress, const Extra&... extra) {
+  std::vector<Indices> held;
+  const auto indices = [&](py::handle values) {
+    return span_of(held.emplace_back(values.cast<Indices>()));
+  };
+  const auto labels = [&](const char* name) {
+    return Labels{indices(fields[name].attr("codes")), fields[name].attr("distinct").cast<Index>()};
+  };
+  std::vector<Split> splits;
+  for (const py::handle split : fields["splits"]) {
+    splits.push_back({indices(split[py::int_(0)]), indices(split[py::int_(1)])});
   }
+  const Resampling plan{.seed = fields["seed"].cast<std::uint64_t>(),
+                        .fold_seed = fields["fold_seed"].cast<std::uint64_t>(),
+                        .groups = labels("groups"),
+                        .folds = fields["folds"].cast<Index>(),
+                        .splits = splits,
+                        .resamples = fields["resamples"].cast<Index>(),
+                        .tune_penalties = fields["tune_penalties"].cast<bool>(),
+                        .memory = fields["memory"].cast<Index>(),
+                        .whole_groups = labels("whole_groups"),
+                        .permutations = indices(fields["permutations"]),
+                        .roy = fields["roy"].cast<bool>()};
+  const Data data = view(tables[0], tables[1], tables[2], tables[3]);
+  const Options watched = monitored(options, progress);
+  const WithoutGil released;
+  return procedure(data, watched, plan, extra...);
+}
 
- private:
-  py::tuple tables_;
-  Indices codes_;
-  std::vector<std::pair<Indices, Indices>> split_rows_;
-  std::vector<Split> splits_;
-  Options options_;
-  Resampling plan_;
-};
+/// Binds a function of (tables, options, plan, progress, extra...) that returns describe(result).
+template <class... Extra, class Procedure, class Describe>
+void bind(py::module_& module, const char* name, Procedure procedure, Describe describe) {
+  module.def(name, [=](const py::tuple& tables, const Options& options, const py::dict& plan,
+                       py::handle progress, const Extra&... extra) {
+    return describe(run(procedure, tables, options, plan, progress, extra...));
+  });
+}
 
 }  // namespace
 
 void bind_resampling(py::module_& module) {
-  py::class_<Job>(module, "Job", py::module_local())
-      .def(py::init<py::tuple, const Options&, std::uint64_t, std::uint64_t, Indices, Index, Index,
-                    std::vector<std::pair<Indices, Indices>>, Index, bool, Index>())
-      .def("serial_memory",
-           [](const Job& job, bool known_series) {
-             return job.run(&serial_memory, py::none(), known_series);
-           })
-      .def("tune",
-           [](const Job& job, py::handle progress, const std::array<std::vector<double>, 2>& grid) {
-             const Tuning out = job.run(&tune, progress, grid);
-             return py::make_tuple(to_array(out.grid[0]), to_array(out.grid[1]),
-                                   to_array(out.scores), out.best[0], out.best[1]);
-           })
-      .def("cross_validate",
-           [](const Job& job, py::handle progress) {
-             CrossValidation out = job.run(&cross_validate, progress);
-             return py::make_tuple(to_array(out.correlations), to_array(out.fold_correlations),
-                                   to_array(out.fold_regs), to_array(std::move(out.scores[0])),
-                                   to_array(std::move(out.scores[1])), out.pooled);
-           })
-      .def("permutation_test",
-           [](const Job& job, py::handle progress, const Indices& codes, Index label_count,
-              const Indices& permutations, bool roy) {
-             const Labels groups{span_of(codes), label_count};
-             const auto orders = span_of(permutations);
-             const auto test = [&](const Data& data, const Options& options, Resampling plan) {
-               plan.whole_groups = groups;
-               plan.permutations = orders;
-               plan.roy = roy;
-               return permutation_test(data, options, plan);
-             };
-             const PermutationTest out = job.run(test, progress);
-             return py::make_tuple(to_array(out.statistics), to_array(out.pvalues),
-                                   to_array(out.null_statistics), to_array(out.null_correlations));
-           })
-      .def("bootstrap", [](const Job& job, py::handle progress, const py::tuple& fitted,
-                           double confidence_level) {
-        const Bootstrap out =
-            job.run(&bootstrap, progress, view_records(fitted).data, confidence_level);
-        return py::make_tuple(to_array(out.low), to_array(out.high), to_array(out.standard_error),
-                              to_array(out.oob_correlations), out.linked, out.degenerate);
-      });
+  bind<bool>(module, "serial_memory", &serial_memory, [](Index memory) { return memory; });
+  const auto tune_lists = [](const Data& data, const Options& options, const Resampling& plan,
+                             const auto& lists) { return tune(data, options, plan, {lists}); };
+  bind<std::array<std::vector<double>, 2>>(module, "tune", tune_lists, [](const Tuning& out) {
+    return py::dict("x_grid"_a = to_array(out.grid[0]), "y_grid"_a = to_array(out.grid[1]),
+                    "scores"_a = to_array(out.scores), "best"_a = out.best);
+  });
+  bind(module, "cross_validate", &cross_validate, [](CrossValidation out) {
+    return py::dict("correlations"_a = to_array(out.correlations),
+                    "fold_correlations"_a = to_array(out.fold_correlations),
+                    "fold_regs"_a = to_array(out.fold_regs), "pooled"_a = out.pooled,
+                    "x_scores"_a = to_array(std::move(out.scores[0])),
+                    "y_scores"_a = to_array(std::move(out.scores[1])));
+  });
+  bind(module, "permutation_test", &permutation_test, [](const PermutationTest& out) {
+    return py::dict("statistics"_a = to_array(out.statistics), "pvalues"_a = to_array(out.pvalues),
+                    "null_statistics"_a = to_array(out.null_statistics),
+                    "null_correlations"_a = to_array(out.null_correlations));
+  });
+  module.def("bootstrap", [](const py::tuple& tables, const Options& options, const py::dict& plan,
+                             py::handle progress, const py::tuple& fitted, double level) {
+    const Bootstrap out =
+        run(&bootstrap, tables, options, plan, progress, view_records(fitted).data, level);
+    return py::dict("low"_a = to_array(out.low), "high"_a = to_array(out.high),
+                    "standard_error"_a = to_array(out.standard_error),
+                    "oob_correlations"_a = to_array(out.oob_correlations), "linked"_a = out.linked,
+                    "degenerate"_a = out.degenerate);
+  });
 }
 
 }  // namespace cancor::python

@@ -5,7 +5,7 @@ from typing import Any, overload
 
 from cancor._types import Codes, Fitted, Floats, Table
 
-_Ridge = tuple[float, bool, bool]
+_Tables = tuple[Table, Table, Table | None, Table | None]
 _Progress = Callable[[int], None] | None
 
 version: str
@@ -13,24 +13,37 @@ eigen: str
 compiler: str
 instruction_set: str
 
+class Solver:
+    def __init__(self, value: int, /) -> None: ...
+
+class Ridge:
+    value: float
+    shrinkage: bool
+    scale: bool
+
+class Execution:
+    threads: int
+
 class Options:
-    def __init__(
-        self,
-        components: int,
-        x: _Ridge,
-        y: _Ridge,
-        solver: int,
-        drop_missing: bool,
-        mark_failures: bool,
-        correlations_only: bool,
-        threads: int,
-        /,
-    ) -> None: ...
+    components: int
+    x: Ridge
+    y: Ridge
+    solver: Solver
+    drop_missing: bool
+    mark_failures: bool
+    correlations_only: bool
+    execution: Execution
+
+class Layout:
+    p: int
+    q: int
+    k: int
+    confounds: int
+    def __init__(self, p: int, q: int, k: int, confounds: int, /) -> None: ...
+    def cols(self, side: int, /) -> int: ...
+    def fields(self) -> dict[str, tuple[int, tuple[int, ...]]]: ...
 
 def default_threads() -> int: ...
-def offsets(
-    p: int, q: int, k: int, confounds: int, /
-) -> dict[str, tuple[int, tuple[int, ...]]]: ...
 
 # The fitting functions return Fitted, or Floats for correlations only. Those that take `object`
 # return None where it is not an array of real numbers.
@@ -90,32 +103,32 @@ class Moments:
     def merge(self, other: Moments, options: Options, /) -> None: ...
     def fit(self, options: Options, /) -> Fitted: ...
 
-class Job:
-    def __init__(
-        self,
-        tables: tuple[Table, Table, Table | None, Table | None],
-        options: Options,
-        seed: int,
-        fold_seed: int,
-        codes: Codes,
-        label_count: int,
-        folds: int,
-        splits: Sequence[tuple[Codes, Codes]],
-        resamples: int,
-        tune_penalties: bool,
-        memory: int,
-        /,
-    ) -> None: ...
-    def serial_memory(self, known_series: bool, /) -> int: ...
-    def tune(
-        self, progress: _Progress, grid: Sequence[Sequence[float]], /
-    ) -> tuple[Floats, Floats, Floats, float, float]: ...
-    def cross_validate(
-        self, progress: _Progress, /
-    ) -> tuple[Floats, Floats, Floats, Floats, Floats, bool]: ...
-    def permutation_test(
-        self, progress: _Progress, codes: Codes, label_count: int, permutations: Codes, roy: bool, /
-    ) -> tuple[Floats, Floats, Floats, Floats]: ...
-    def bootstrap(
-        self, progress: _Progress, fitted: Fitted, confidence_level: float, /
-    ) -> tuple[Floats, Floats, Floats, Floats, list[bool], int]: ...
+# A plan, and each result, has the fields of its struct in cpp/include/cancor/resampling.hpp.
+_Plan = Mapping[str, Any]
+
+def serial_memory(
+    tables: _Tables, options: Options, plan: _Plan, progress: _Progress, known_series: bool, /
+) -> int: ...
+def tune(
+    tables: _Tables,
+    options: Options,
+    plan: _Plan,
+    progress: _Progress,
+    grid: Sequence[Sequence[float]],
+    /,
+) -> dict[str, Any]: ...
+def cross_validate(
+    tables: _Tables, options: Options, plan: _Plan, progress: _Progress, /
+) -> dict[str, Any]: ...
+def permutation_test(
+    tables: _Tables, options: Options, plan: _Plan, progress: _Progress, /
+) -> dict[str, Any]: ...
+def bootstrap(
+    tables: _Tables,
+    options: Options,
+    plan: _Plan,
+    progress: _Progress,
+    fitted: Fitted,
+    level: float,
+    /,
+) -> dict[str, Any]: ...

@@ -1,14 +1,48 @@
-"""Checks the keyword arguments, and caches them in the core's form."""
+"""The keyword options: declared, checked, and cached in the core's form."""
 
 import numbers
+from collections.abc import Hashable, Mapping
 from functools import lru_cache
-from typing import Any
+from typing import Any, Literal, NamedTuple, TypedDict
 
 import numpy as np
 
 from cancor._native import core
+from cancor._types import Missing, Reg, Rows, Solver
 
-_SOLVERS = ("auto", "eigh", "geneig", "svd")
+
+class PenaltyOptions(TypedDict, total=False):
+    reg: Reg
+    scale: bool
+    threads: int | None
+
+
+class ReadingOptions(TypedDict, total=False):
+    dim: Hashable
+    missing: Missing
+    threads: int | None
+
+
+class CovarianceOptions(PenaltyOptions, total=False):
+    solver: Solver
+    on_error: Literal["raise", "nan"]
+
+
+class ModelOptions(PenaltyOptions, ReadingOptions, total=False):
+    solver: Solver
+
+
+class BatchOptions(ModelOptions, total=False):
+    on_error: Literal["raise", "nan"]
+
+
+class FitOptions(BatchOptions, total=False):
+    rows: Rows
+
+
+class ResamplingOptions(ModelOptions, total=False):
+    rows: Rows
+    progress: bool | None
 
 
 def shown(value: object) -> str:
@@ -73,41 +107,65 @@ def penalties(reg: Any) -> tuple[float | str, float | str]:
     return _penalty(reg[0]), _penalty(reg[1])
 
 
-def _options(
-    n_components: Any = None,
-    reg: Any = 0.0,
-    scale: Any = True,
-    solver: Any = "auto",
-    missing: Any = "raise",
-    on_error: Any = "raise",
-    threads: Any = None,
-    correlations_only: bool = False,
-) -> core.Options:
+class Settings(NamedTuple):
+    """Options that have been checked."""
+
+    core: core.Options
+    given: Mapping[str, Any]
+    dim: Hashable
+    missing: str
+    tuned: bool  # Whether the penalties are still to be chosen.
+    plain: bool  # Whether arrays can go straight to the core.
+
+    def but(self, **changes: Any) -> "Settings":
+        return _cached(None, {**self.given, **changes})
+
+
+def _translate(kind: Any, **given: Any) -> Settings:
+    allowed = given.keys() if kind is None else kind.__optional_keys__
+    for name in given.keys() - allowed - {"n_components", "correlations_only"}:
+        raise TypeError(f"unexpected keyword argument {name!r}; the options are {sorted(allowed)}")
+
+    def chosen(name: str, *values: str) -> int:
+        return choice(name, given.get(name, values[0]), values)
+
+    def count(name: str) -> int:
+        return 0 if given.get(name) is None else whole_number(name, given[name])
+
+    reg, scale = given.get("reg", 0.0), given.get("scale", True)
     if not isinstance(scale, bool | np.bool_):
-        raise TypeError(f"scale is {scale!r}; it must be True or False")
-    x, y = (
-        (0.0, True, bool(scale)) if isinstance(value, str) else (value, False, bool(scale))
-        for value in penalties(reg)
-    )
-    return core.Options(
-        0 if n_components is None else whole_number("n_components", n_components),
-        x,
-        y,
-        choice("solver", solver, _SOLVERS),
-        bool(choice("missing", missing, ("raise", "drop"))),
-        bool(choice("on_error", on_error, ("raise", "nan"))),
-        correlations_only,
-        0 if threads is None else min(whole_number("threads", threads), 2**16),
-    )
+        raise TypeError(f"scale is {shown(scale)}; it must be True or False")
+    tuned = is_tuned(reg) and (kind is None or "rows" in allowed)
+    out = core.Options()
+    for ridge, value in zip((out.x, out.y), penalties(0 if tuned else reg), strict=True):
+        ridge.scale, ridge.shrinkage = bool(scale), isinstance(value, str)
+        ridge.value = 0 if isinstance(value, str) else value
+    out.components = count("n_components")
+    out.solver = core.Solver(chosen("solver", "auto", "eigh", "geneig", "svd"))
+    out.drop_missing = bool(chosen("missing", "raise", "drop"))
+    out.mark_failures = bool(chosen("on_error", "raise", "nan"))
+    out.correlations_only = given.get("correlations_only", False)
+    out.execution.threads = min(count("threads"), 2**16)
+    chosen("rows", "auto", "independent", "series")
+    dim, missing = given.get("dim"), given.get("missing", "raise")
+    plain = not tuned and dim is None and not (out.mark_failures and missing != "raise")
+    return Settings(out, given, dim, missing, tuned, plain)
 
 
-#: For hashable arguments, at the cost of one look-up; others raise TypeError.
-cached_options = lru_cache(maxsize=256, typed=True)(_options)
+#: For hashable values, at the cost of one look-up; others raise TypeError.
+remembered = lru_cache(maxsize=256, typed=True)(_translate)
 
 
-def options(*values: Any, **keywords: Any) -> core.Options:
-    """Take n_components, reg, scale, solver, missing, on_error, threads, correlations_only."""
+def _cached(kind: type | None, given: Mapping[str, Any]) -> Settings:
     try:
-        return cached_options(*values, **keywords)
+        return remembered(kind, **given)
     except TypeError:
-        return _options(*values, **keywords)
+        return _translate(kind, **given)
+
+
+def settings(kind: type, n_components: int | None, options: Mapping[str, Any]) -> Settings:
+    """Check the options of a call that takes those of `kind`."""
+    return _cached(kind, {"n_components": n_components, **options})
+
+
+DEFAULTS = _translate(None)

@@ -5,6 +5,8 @@ from typing import Any, Literal, TypeAlias, TypeVar
 
 import numpy as np
 
+from cancor._native import core
+
 Array: TypeAlias = np.ndarray[Any, np.dtype[Any]]
 Floats: TypeAlias = np.ndarray[Any, np.dtype[np.float64]]
 Codes: TypeAlias = np.ndarray[Any, np.dtype[np.intp]]
@@ -16,12 +18,11 @@ Reg: TypeAlias = float | str | Sequence[float | str] | Array
 Solver: TypeAlias = Literal["auto", "eigh", "geneig", "svd"]
 Rows: TypeAlias = Literal["auto", "independent", "series"]
 Missing: TypeAlias = Literal["raise", "drop"]
-OnError: TypeAlias = Literal["raise", "nan"]
 
 #: What the core reads: an array, alone or with the machine epsilon of each column.
 Table: TypeAlias = Array | tuple[Array, Floats]
-#: What the core writes: records, with p, q, k and the number of confounds.
-Fitted: TypeAlias = tuple[Floats, int, int, int, int]
+#: What the core writes: records, and their layout.
+Fitted: TypeAlias = tuple[Floats, core.Layout]
 
 _A = TypeVar("_A", bound=Array)
 

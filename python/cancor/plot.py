@@ -7,14 +7,14 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
-from cancor._bootstrap import Bootstrap
 from cancor._errors import import_extra
+from cancor._inference.bootstrap import Bootstrap
+from cancor._inference.permutation import PermutationTest
+from cancor._inference.tuning import Tuning
 from cancor._options import choice, whole_number
-from cancor._permutation import PermutationTest
-from cancor._result import Result
-from cancor._summary import column_labels, strongest
-from cancor._tables import printable
-from cancor._tuning import Tuning
+from cancor._results.result import Result
+from cancor._results.summary import column_labels, strongest
+from cancor._results.tables import printable
 from cancor._types import Data
 
 if TYPE_CHECKING:

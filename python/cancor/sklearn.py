@@ -6,12 +6,12 @@ import numpy as np
 
 from cancor import _inputs
 from cancor._errors import import_extra
-from cancor._fit import fit
-from cancor._moments import Moments
-from cancor._options import is_tuned, options, penalties
-from cancor._result import Result
+from cancor._fitting.fit import fit
+from cancor._fitting.moments import Moments
+from cancor._options import DEFAULTS, is_tuned, penalties
+from cancor._results.result import Result
+from cancor._results.view import score_names
 from cancor._types import Array, Data, Floats, Reg, Rows
-from cancor._view import score_names
 
 import_extra("sklearn", "sklearn")
 
@@ -137,7 +137,7 @@ class CanonicalCorrelation(TransformerMixin, RegressorMixin, BaseEstimator):  # 
     @available_if(_can_stream)  # type: ignore[untyped-decorator]
     def partial_fit(self, X: Data, y: Data, sample_weight: Data = None) -> Self:
         """Add rows to those fitted so far. The model is solved when it is next used."""
-        options(self.n_components, self.reg, self.scale)  # Reject bad ones now, not at first use.
+        DEFAULTS.but(n_components=self.n_components, reg=self.reg, scale=self.scale)  # Fail now.
         if self.__sklearn_is_fitted__():
             X, y = self._checked_x(X), _checked_y(y)
         else:

@@ -4,7 +4,7 @@ import sys
 import pytest
 
 import cancor
-from cancor import _resampling
+from cancor._inference import analysis
 from support import linked
 
 X, Y = linked(400, 10, 10)
@@ -26,7 +26,7 @@ class Terminal(io.StringIO):
 )
 def test_a_bar_on_request_and_none_for_quick_work(call, total, monkeypatch):
     monkeypatch.setattr(sys, "stderr", Terminal())
-    monkeypatch.setattr(_resampling, "_BAR_DELAY", 1e9)
+    monkeypatch.setattr(analysis, "_BAR_DELAY", 1e9)
     call(X, Y)
     assert sys.stderr.getvalue() == ""
     call(X, Y, progress=True)
@@ -39,6 +39,6 @@ def test_a_bar_on_request_and_none_for_quick_work(call, total, monkeypatch):
 )
 def test_long_work_shows_a_bar_in_a_terminal(stream, progress, shown, monkeypatch):
     monkeypatch.setattr(sys, "stderr", stream())
-    monkeypatch.setattr(_resampling, "_BAR_DELAY", 0)
+    monkeypatch.setattr(analysis, "_BAR_DELAY", 0)
     cancor.permutation_test(X, Y, n_resamples=250_000, threads=1, progress=progress)
     assert ("permutation_test" in sys.stderr.getvalue()) == shown

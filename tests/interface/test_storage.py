@@ -200,3 +200,15 @@ def test_a_file_keeps_its_owner(tmp_path):
     os.chown(path, 1234, 4321)
     cancor.fit(*linked(30, 2, 2)).save(path)
     assert (path.stat().st_uid, path.stat().st_gid) == (1234, 4321)
+
+
+def test_pickles_of_the_first_release_open():
+    old = pickle.loads((ROOT / "tests/data/objects_0.1.1.pickle").read_bytes())
+    x, y = old.pop("x"), old.pop("y")
+    fits = [old["result"], old["moments"].fit(), cancor.fit(x, old["prepared"])]
+    for result in (*fits, old["test"].result, old["bootstrap"].result):
+        assert_same(result, cancor.fit(x, y))
+    assert_allclose(old["view"].transform(y), cancor.fit(x, y).y.transform(y))
+    assert_allclose(old["steps"].pvalue, cancor.fit(x, y).tests().pvalue)
+    assert old["tuning"].reg == (1, 1)
+    assert all(map(repr, old.values()))

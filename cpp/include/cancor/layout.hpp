@@ -8,6 +8,13 @@
 
 namespace cancor {
 
+/// The fields that only some models have.
+struct Extras {
+  bool cross_loadings = false;  ///< Stored, where they do not follow from the other fields.
+
+  bool operator==(const Extras&) const = default;
+};
+
 /// Offsets of one side's fields. Matrices are row-major.
 struct SideLayout {
   Index cols = 0;
@@ -20,14 +27,21 @@ struct SideLayout {
   Index loadings = 0;          ///< (cols, k)
   Index coupling = 0;          ///< (k); what `cross_loadings` needs besides the above.
   Index confound_effects = 0;  ///< (confounds, cols); regression coefficients.
+  Index cross_loadings = 0;    ///< (cols, k), among the extras.
+
+  bool operator==(const SideLayout&) const = default;
 };
 
 /// Offsets of the fields of a record.
 struct Layout {
   Layout() = default;
 
-  Layout(Index p, Index q, Index k, Index confound_count = 0, bool only_correlations = false)
-      : components(k), confounds(confound_count), correlations_only(only_correlations) {
+  Layout(Index p, Index q, Index k, Index confound_count = 0, bool only_correlations = false,
+         const Extras& more = {})
+      : components(k),
+        confounds(confound_count),
+        correlations_only(only_correlations),
+        extras(more) {
     const auto take = [this](Index count) { return (size += count) - count; };
     correlations = take(k);
     penalized_correlations = take(k);
@@ -43,12 +57,16 @@ struct Layout {
           take(cols), take(cols * k), take(cols * k), take(k), take(confounds * cols)};
     };
     sides = {side(p), side(q)};
+    for (SideLayout& at : sides) {
+      if (extras.cross_loadings) at.cross_loadings = take(at.cols * k);
+    }
     stride = correlations_only ? k : size;
   }
 
   Index components = 0;
   Index confounds = 0;
   bool correlations_only = false;
+  Extras extras;
   Index size = 0;    ///< Doubles in a whole record.
   Index stride = 0;  ///< Doubles that the caller stores for each problem.
 
@@ -61,6 +79,8 @@ struct Layout {
   Index spectrum = 0;      ///< (min(p, q)); every correlation, for the tests. 0 under ridge.
   Index confound_mean = 0;
   std::array<SideLayout, 2> sides{};  ///< X, then Y.
+
+  bool operator==(const Layout&) const = default;
 };
 
 }  // namespace cancor

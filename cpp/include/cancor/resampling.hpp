@@ -37,15 +37,24 @@ struct Resampling {
 CANCOR_API Index serial_memory(const Data& data, const Options& options, const Resampling& plan,
                                bool known_series = false);
 
+/// The values to try for X and for Y. A cell is a pair of them, in row-major order.
+struct Grid : std::array<std::vector<double>, 2> {
+  Index cells() const { return std::ssize(front()) * std::ssize(back()); }
+  std::array<double, 2> values(Index cell) const {
+    return {front()[cell / back().size()], back()[cell % back().size()]};
+  }
+  CANCOR_API Options applied(Options options, Index cell) const;
+};
+
 struct Tuning {
-  std::array<std::vector<double>, 2> grid;
+  Grid grid;
   std::vector<double> scores;  ///< (grid[0], grid[1]); NaN where degenerate.
   std::array<double, 2> best;
 };
 
 /// An empty list of the grid is filled to span that side's spectrum.
 CANCOR_API Tuning tune(const Data& data, const Options& options, const Resampling& plan,
-                       std::array<std::vector<double>, 2> grid = {});
+                       Grid grid = {});
 
 struct CrossValidation {
   std::vector<double> correlations;       ///< (k)

@@ -3,7 +3,7 @@
 
 #include <numbers>
 
-#include "linalg/pack.hpp"
+#include "data/load.hpp"
 
 namespace cancor {
 
@@ -52,5 +52,20 @@ struct FewRows {
   Pack variance;
   Mask repeat = false;  ///< Whether two are equal, but not all.
 };
+
+/// The coarsest rounding that columns can have, given the values of a few rows.
+CANCOR_INLINE Pack coarsest_rounding(const FewRows& few, Pack type_epsilon) {
+  const Mask single = !few.use_bits_beyond(24) && type_epsilon >= epsilon;
+  Mask half = single && !few.use_bits_beyond(11);
+  if (any(half)) {
+    Mask fractions = false;
+    for (Index i = 0; i < FewRows::count; ++i) {
+      const Pack size = abs(few.values[i]);
+      fractions = fractions || !((size + 0x1p50) - 0x1p50 == size);  // That rounds to quarters.
+    }
+    half = half && fractions;
+  }
+  return max(type_epsilon, select(single, select(half, half_epsilon, single_epsilon), 0.0));
+}
 
 }  // namespace cancor

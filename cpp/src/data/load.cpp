@@ -262,6 +262,20 @@ void load_block(const Table& table, const Selection& rows, Index first_row, Inde
   load_converted(request);
 }
 
+void load_values(const Table& table, const Selection& rows, Index first_row, Index first_col,
+                 const Block& out) {
+  const Scratch scratch;
+  const Pack* shifts = scratch->filled(out.packs, Pack(-0.0));  // Makes -0 the same as 0.
+  load_block(table, rows, first_row, first_col / lanes, scratch->filled(out.packs, Pack(1.0)),
+             shifts, out);
+}
+
+Matrix<double> values_of(Arena& arena, const Table& table, const Selection& rows) {
+  const auto out = matrix(arena, rows.count, table.cols);
+  load_values(table, rows, 0, 0, out);
+  return out;
+}
+
 bool is_thin(const Table& table, Index width) {
   const bool doubles = table.type == Type::f64 && table.col_stride == sizeof(double);
   const bool floats = table.type == Type::f32 && table.col_stride == sizeof(float);
@@ -307,6 +321,26 @@ Index list_lines(const Table& table, const Selection& rows, Index first_row, Ind
     }
   }
   return listed;
+}
+
+void scan_bits(const Block& block, const Matrix<double>& seen) {
+  for (Index j = 0; j < block.packs; ++j) {
+    Pack bits = seen.pack_row(0)[j];
+    Pack step = seen.pack_row(1)[j];
+    Pack largest = seen.pack_row(2)[j];
+    for (Index i = 0; i < block.rows; ++i) {
+      const Pack size = abs(block(i, j));
+      // A number and its predecessor differ from its lowest set bit down.
+      const Pack lowest = size - common_bits(size, size * (1 - epsilon / 2));
+      const Mask power_of_two = common_bits(size, infinity) == size;
+      step = min(step, select(size > 0.0, select(power_of_two, size, lowest), infinity));
+      bits = merge_bits(bits, size);
+      largest = max(largest, size);
+    }
+    seen.pack_row(0)[j] = bits;
+    seen.pack_row(1)[j] = step;
+    seen.pack_row(2)[j] = largest;
+  }
 }
 
 void load_column(const Table& table, const Selection& rows, Index column, double* out) {

@@ -69,6 +69,15 @@ void project_thin(const Table& table, const Selection& rows, Index first_row, co
 Index list_lines(const Table& table, const Selection& rows, Index first_row, Index count,
                  Index offset, std::uintptr_t* lines, Index room);
 
+/// The selected rows as they are, from the column `first_col`, a multiple of `lanes`, on.
+void load_values(const Table& table, const Selection& rows, Index first_row, Index first_col,
+                 const Block& out);
+Matrix<double> values_of(Arena& arena, const Table& table, const Selection& rows);
+
+/// Takes the OR of each column's bits, its least step and its largest value, into the rows of
+/// `seen`.
+void scan_bits(const Block& block, const Matrix<double>& seen);
+
 void load_column(const Table& table, const Selection& rows, Index column, double* out);
 double value_at(const Table& table, Index row, Index column);
 

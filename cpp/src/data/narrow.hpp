@@ -1,4 +1,4 @@
-// Sums of products for sides that fit in one Pack each: they stay in registers while rows are read.
+// Sums of products for sides that fit in one register each: they stay there while rows are read.
 #pragma once
 
 #include <optional>

@@ -41,7 +41,7 @@ Reader::Reader(Arena& arena, const Table& values, const Rows& selected, const ch
       rows(selected),
       name(argument),
       state(initial_state(arena, values)),
-      sampled_variance_(arena.take<Pack>(state.packs())) {}
+      sampled_variance_(arena.take<double>(state.packs() * lanes)) {}
 
 Reader Reader::at(Arena& arena, const Selection& positions) const {
   Reader reader = *this;
@@ -131,7 +131,7 @@ void Reader::guess_shift() {
     load_few(table, index, j, state.pack_row(State::scale)[j], values);
     const FewRows few(values.data());
     state.pack_row(State::shift)[j] = few.centre;
-    sampled_variance_[j] = few.variance;
+    few.variance.store(sampled_variance_ + j * lanes);
     repeats = repeats || (few.repeat && (few.use_bits_beyond(16) || rows.roots != nullptr));
     Pack& rounding = state.pack_row(State::rounding)[j];
     if (!rounding_verified) rounding = coarsest_rounding(few, rounding);
@@ -191,7 +191,7 @@ bool Reader::is_dominated() const {
   const Pack most = confound_basis.cols > 0 ? infinity : 6;
   for (Index j = 0; j < state.packs(); ++j) {
     const Pack square = state.pack_row(State::square)[j];
-    const Pack sampled = sampled_variance_[j] * rows.mass;
+    const Pack sampled = Pack::load(sampled_variance_ + j * lanes) * rows.mass;
     dominated =
         dominated || (sampled > 0.0 && (sampled < 0.01 * square || sampled > most * square));
   }

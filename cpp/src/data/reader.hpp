@@ -107,7 +107,7 @@ class Reader {
  private:
   void choose_scale() const;
 
-  Pack* sampled_variance_ = nullptr;  // Of the rows that the shift came from.
+  double* sampled_variance_ = nullptr;  // Of the rows that the shift came from.
 };
 
 /// The columns that a pass handles at once.

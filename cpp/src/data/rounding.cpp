@@ -19,27 +19,6 @@ bool is_open(const Matrix<double>& digits, Index j, double type_epsilon) {
   return digits(Digits::bits, j) <= (type_epsilon == single_epsilon ? 11 : 24);
 }
 
-/// Takes the OR of each column's bits, its least step and its largest value.
-void add_block(const Block& block, const Matrix<double>& seen) {
-  for (Index j = 0; j < block.packs; ++j) {
-    Pack bits = seen.pack_row(0)[j];
-    Pack step = seen.pack_row(1)[j];
-    Pack largest = seen.pack_row(2)[j];
-    for (Index i = 0; i < block.rows; ++i) {
-      const Pack size = abs(block(i, j));
-      // A number and its predecessor differ from its lowest set bit down.
-      const Pack lowest = size - common_bits(size, size * (1 - epsilon / 2));
-      const Mask power_of_two = common_bits(size, infinity) == size;
-      step = min(step, select(size > 0.0, select(power_of_two, size, lowest), infinity));
-      bits = merge_bits(bits, size);
-      largest = max(largest, size);
-    }
-    seen.pack_row(0)[j] = bits;
-    seen.pack_row(1)[j] = step;
-    seen.pack_row(2)[j] = largest;
-  }
-}
-
 double power_of_ten(double exponent) {
   static constexpr std::array<double, 17> exact{1,   1e1,  1e2,  1e3,  1e4,  1e5,  1e6,  1e7, 1e8,
                                                 1e9, 1e10, 1e11, 1e12, 1e13, 1e14, 1e15, 1e16};
@@ -61,18 +40,16 @@ void scan(const Table& table, const Selection& rows, Index begin, Index end, Ind
   const Index blocks = ceil_div(end - begin, block_rows);
   const Index parts = std::min<Index>(blocks, 8);
   const auto all = zeros(scratch, 3 * parts, cols);
-  const Pack* ones = scratch->filled(all.packs(), Pack(1.0));
-  const Pack* none = scratch->filled(all.packs(), Pack(0.0));
   parallel_for(parts, work_of(80, end - begin, cols + lanes), [&](Index part) {
     const Scratch local;
     const auto seen = all.middle_rows(3 * part, 3);
-    std::fill_n(seen.pack_row(1), seen.packs(), Pack(infinity));
+    std::fill_n(seen.row(1), round_up(cols, lanes), infinity);
     const Block buffer = panels(local, block_rows, seen.packs());
     for (Index i = blocks * part / parts; i < blocks * (part + 1) / parts; ++i) {
       const Index first = begin + i * block_rows;
       const Block block = buffer.top(std::min(block_rows, end - first));
-      load_block(table, rows, first, start / lanes, ones, none, block);
-      add_block(block, seen);
+      load_values(table, rows, first, start, block);
+      scan_bits(block, seen);
       if (i % 256 == 255) checkpoint();
     }
   });

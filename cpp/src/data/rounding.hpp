@@ -38,21 +38,6 @@ inline void read_digits(const Table& table, const Selection& rows, const Matrix<
 /// The machine epsilon of a column's values, given that of their type; 0 if they are exact.
 double rounding_of(const Matrix<double>& digits, Index column, double type_epsilon);
 
-/// The coarsest rounding that columns can have, given the values of a few rows.
-CANCOR_INLINE Pack coarsest_rounding(const FewRows& few, Pack type_epsilon) {
-  const Mask single = !few.use_bits_beyond(24) && type_epsilon >= epsilon;
-  Mask half = single && !few.use_bits_beyond(11);
-  if (any(half)) {
-    Mask fractions = false;
-    for (Index i = 0; i < FewRows::count; ++i) {
-      const Pack size = abs(few.values[i]);
-      fractions = fractions || !((size + 0x1p50) - 0x1p50 == size);  // That rounds to quarters.
-    }
-    half = half && fractions;
-  }
-  return max(type_epsilon, select(single, select(half, half_epsilon, single_epsilon), 0.0));
-}
-
 /// The step between a column's decimals, for values of some size; 0 if there are none to speak of.
 double decimal_step(const Matrix<double>& digits, Index column, double size);
 

@@ -57,14 +57,9 @@ void take_roots(Rows& rows, double* weights) {
   const double unit = std::ldexp(1.0, -exponent);
   rows.mass = 0;
   for (Index first = 0; first < rows.count; first += 1024) {
-    Pack sum = 0.0;
-    for (Index i = first; i < std::min(rows.count, first + 1024); i += lanes) {
-      const Index count = std::min(lanes, rows.count - i);
-      const Pack scaled = Pack::load_first<double>(weights + i, count) * unit;
-      sum += scaled;
-      sqrt(scaled).store_first(weights + i, count);
-    }
-    rows.mass += sum_of_lanes(sum);
+    auto part = as_vector(weights + first, std::min<Index>(1024, rows.count - first));
+    rows.mass += (part * unit).sum();
+    part = (part * unit).sqrt();
   }
   rows.roots = weights;
   rows.unit = 1 / unit;

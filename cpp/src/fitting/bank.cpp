@@ -39,7 +39,7 @@ void store(const Matrix<double>& scores, const Block& panels, Index first, Index
     const Index present = std::clamp<Index>(scores.cols - j, 0, count);
     double* target = reinterpret_cast<double*>(&panels(0, (first + j) / lanes)) + offset;
     if (present == lanes) {
-      for (Index i = 0; i < panels.rows; ++i) Pack::load(&scores(i, j)).store(target + i * lanes);
+      for (Index i = 0; i < panels.rows; ++i) std::copy_n(&scores(i, j), lanes, target + i * lanes);
       continue;
     }
     for (Index c = 0; c < count; ++c) {
@@ -63,7 +63,7 @@ Bank::Bank(Arena& arena, const Tables& tables, Index first, Index count, const R
     if (i % group_size == 0) {
       const Block group =
           panels(arena, tables.rows, ceil_div(width * std::min(group_size, count - i), lanes));
-      std::fill_n(&group(0, group.packs - 1), group.rows, Pack(0.0));
+      std::fill_n(&group(0, group.packs - 1), group.rows, 0.0);
       groups[i / group_size] = group;
     }
     const Reader reader(arena, own.at(tables, first + i), all_rows(tables), "");

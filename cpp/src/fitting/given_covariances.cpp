@@ -76,16 +76,15 @@ void require_symmetric(const Matrix<double>& within, const double* gains, double
     const Index end = std::min(within.rows, first + lanes);
     const auto mirrored = transposed_copy(scratch, within.block(0, first, end, end - first));
     for (Index i = first; i < end; ++i) {
-      for (Index j = 0; j <= pack; ++j) {
-        const Pack gap = abs(within.pack_row(i)[j] - mirrored.pack_row(i - first)[j]);
-        const Mask differs = gap * gains[i] * Pack::load(gains + j * lanes) > tolerance;
-        for (Index l = 0; any(differs) && l < lanes; ++l) {
-          if (!lane(differs, l)) continue;
-          throw Error(message(name, " is not symmetric at row ", std::max(i, j * lanes + l),
-                              ", column ", std::min(i, j * lanes + l),
-                              "; pass the whole covariance matrix"));
-        }
-      }
+      const auto gaps =
+          (as_array(within).row(i).head(i + 1) - as_array(mirrored).row(i - first).head(i + 1))
+              .abs() *
+          as_vector(gains, i + 1);
+      if (!(gaps.maxCoeff() * gains[i] > tolerance)) continue;
+      Index j = 0;
+      gaps.maxCoeff(&j);
+      throw Error(message(name, " is not symmetric at row ", i, ", column ", j,
+                          "; pass the whole covariance matrix"));
     }
   });
 }
@@ -93,11 +92,9 @@ void require_symmetric(const Matrix<double>& within, const double* gains, double
 bool is_bounded(const Matrix<double>& products, const double* row_gains, const double* col_gains) {
   std::atomic<bool> bounded = true;
   for_each_row(products, [&](Index i) {
-    Pack largest = 0.0;
-    for (Index j = 0; j < products.packs(); ++j) {
-      largest = max(largest, abs(products.pack_row(i)[j]) * Pack::load(col_gains + j * lanes));
-    }
-    if (any(largest * row_gains[i] > 2.0)) bounded = false;
+    const double largest =
+        (as_array(products).row(i).abs() * as_vector(col_gains, products.cols)).maxCoeff();
+    if (largest * row_gains[i] > 2) bounded = false;
   });
   return bounded;
 }

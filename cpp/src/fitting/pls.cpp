@@ -1,5 +1,6 @@
 #include "fitting/pls.hpp"
 
+#include "fitting/record.hpp"
 #include "fitting/side.hpp"
 #include "pairs/conclude.hpp"
 #include "pairs/krylov.hpp"
@@ -7,29 +8,6 @@
 
 namespace cancor {
 namespace {
-
-/// Z diag(ratio), as products with rows of vectors.
-struct Weighted {
-  const Reader* reader;
-  const double* gains;
-
-  /// The scores (n, rows).
-  Matrix<double> times(Arena& arena, const Matrix<double>& rows) const {
-    const auto scaled = copied(arena, rows);
-    scale_columns(scaled, gains);
-    const auto map = transposed_copy(arena, scaled);
-    const auto centre = product(arena, reader->state.middle_rows(State::drift, 1), map);
-    const auto scores = reader->projected(arena, map);
-    for (Index i = 0; i < scores.rows; ++i) add_row(scores, i, -reader->rows.root(i), centre, 0);
-    return scores;
-  }
-  /// For centred scores, to which the columns' drift adds nothing.
-  Matrix<double> transposed_times(Arena& arena, const Matrix<double>& scores) const {
-    const auto rows = basis_products(arena, *reader, scores);
-    scale_columns(rows, gains);
-    return rows;
-  }
-};
 
 /// How many steps cost as much as the direct route; 0 if that leaves too few.
 Index affordable_steps(const Problem& problem, Index pairs) {
@@ -56,7 +34,7 @@ bool solve_by_passes(Arena& arena, Problem& problem, const Options& options, con
   if (steps == 0) return false;
   const Scratch scratch(arena);
   std::array<Side<double>, 2> sides;
-  std::array<Weighted, 2> values;
+  BothColumns weighted;  // Z diag(ratio)
   for (const int s : {0, 1}) {
     Reader& reader = problem.sides[s];
     const Columns<double> columns = surveyed_columns(scratch, reader, problem.facts);
@@ -65,10 +43,19 @@ bool solve_by_passes(Arena& arena, Problem& problem, const Options& options, con
     if (!full) return false;
     const double rank = is_wide(reader) ? problem.facts.dimension : work_of(columns.varying());
     sides[s] = {columns, {}, {}, rank, infinity, ridge_of(options, s).scale};
-    values[s] = {&reader, gains_in_metric(scratch, columns, sides[s].scaled)};
+    weighted[s] = columns;
+    weighted[s].gain = gains_in_metric(scratch, columns, sides[s].scaled);
   }
+  // Rows of weights for one side -> rows of the products of their scores with the columns of
+  // another.
+  const auto through = [&](Arena& room, int from, const Matrix<double>& rows, int to,
+                           const Columns<double>& columns) {
+    const auto scores =
+        scores_of(room, problem.sides[from], weighted[from], transposed_copy(room, rows));
+    return transposed_copy(room, loadings_of(room, problem.sides[to], columns, scores));
+  };
   const auto apply = [&](Arena& room, int side, const Matrix<double>& rows) {
-    return values[side].transposed_times(room, values[1 - side].times(room, rows));
+    return through(room, 1 - side, rows, side, weighted[side]);
   };
   const auto pairs = leading_pairs(scratch, apply, {layout.sides[0].cols, layout.sides[1].cols},
                                    layout.components, steps);
@@ -79,9 +66,7 @@ bool solve_by_passes(Arena& arena, Problem& problem, const Options& options, con
   for (const int s : {0, 1}) {
     Side<double>& side = sides[s];
     side.to_weights = s == 0 ? pairs->left : pairs->right;
-    const auto scores = values[s].times(scratch, side.to_weights);
-    side.to_loadings =
-        Weighted{values[s].reader, side.columns.gain}.transposed_times(scratch, scores);
+    side.to_loadings = through(scratch, s, side.to_weights, s, side.columns);
     scale_columns(side.to_weights, ratios_of(scratch, side.columns, side.scaled));
   }
   return !conclude(scratch, sides, k, problem.facts, layout, record);

@@ -104,7 +104,7 @@ class Merge {
       const auto turn = buffer.top(std::min(buffer.rows, count_ - first));
       for_each_row(turn, [&](Index i) {
         values_[first + i] = roots.origins[first + i] + roots.offsets[first + i];
-        roots.eigenvector(first + i, turn.pack_row(i));
+        roots.eigenvector(first + i, turn.row(i));
       });
       multiply(vectors_.block(first, 0, turn.rows, head_), turn.left(left.rows), left);
       multiply(vectors_.block(first, head_, turn.rows, right.cols),

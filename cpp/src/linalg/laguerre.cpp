@@ -37,6 +37,6 @@ MaskOf<T> largest_by_laguerre(const Tridiagonal<T>& form, T& value) {
 }
 
 template bool largest_by_laguerre(const Tridiagonal<double>&, double&);
-template Mask largest_by_laguerre(const Tridiagonal<Pack>&, Pack&);
+template Mask largest_by_laguerre(const Tridiagonal<Lanes>&, Lanes&);
 
 }  // namespace cancor

@@ -34,6 +34,32 @@ struct Matrix {
   Matrix middle_rows(Index first, Index height) const { return block(first, 0, height, cols); }
 };
 
+/// A matrix, or a vector as a row, for Eigen's expressions. They never see the padding.
+using RowVector = Eigen::Array<double, 1, Eigen::Dynamic>;
+using RowMajorArray = Eigen::Array<double, Eigen::Dynamic, Eigen::Dynamic, Eigen::RowMajor>;
+
+inline Eigen::Map<RowMajorArray, Eigen::Unaligned, Eigen::OuterStride<>> as_array(
+    const Matrix<double>& m) {
+  return {m.data, m.rows, m.cols, Eigen::OuterStride<>(m.stride)};
+}
+inline Eigen::Map<RowVector> as_vector(double* values, Index size) { return {values, size}; }
+inline Eigen::Map<const RowVector> as_vector(const double* values, Index size) {
+  return {values, size};
+}
+
+inline RowVector inverse_or_zero(const RowVector& values) {
+  return (values > 0).select(values.inverse(), 0.0);
+}
+
+/// Applies a formula to each entry of padded vectors, of one problem or of one in each lane.
+template <class T, class Formula, class... Numbers>
+CANCOR_INLINE void for_each_entry(Index size, const Formula& formula, Numbers*... vectors) {
+  for (Index j = 0; j < ceil_div(size, per_pack<T>); ++j) {
+    formula(reinterpret_cast<std::conditional_t<std::is_const_v<Numbers>, const Pack, Pack>*>(
+        vectors)[j]...);
+  }
+}
+
 /// Runs task(i) for each row of a light pass over a matrix; on every thread if it is large, and
 /// then it can be cancelled half way.
 template <class T, class Function>

@@ -203,6 +203,9 @@ struct Square {
   CANCOR_INLINE void transpose() { packet::ptranspose(rows); }
 };
 
+/// The number type of the lane route: one value for each of several problems.
+using Lanes = Pack;
+
 template <class T>
 inline constexpr bool in_lanes = std::is_same_v<T, Pack>;
 template <class T>

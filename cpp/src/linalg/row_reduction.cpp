@@ -163,7 +163,9 @@ void fold_block(const Matrix<double>& factor, const Block& block, Index first_pa
 
 }  // namespace
 
-void add_totals(const Block& block, const double* weights, Pack* sums, Pack* bits) {
+/// Adds block' weights to the sums, with all weights 1 if null, and makes the bits nonzero for
+/// columns that hold any nonzero value.
+static void add_totals(const Block& block, const double* weights, Pack* sums, Pack* bits) {
   for (Index j = 0; j < block.packs; ++j) {
     const Pack* column = &block(0, j);
     const Index step = block.row_step;

@@ -25,10 +25,6 @@ struct RowStream {
 /// Rows of the `totals` of a stream.
 enum Total : std::uint8_t { column_sums, column_bits, total_count };
 
-/// Adds block' weights to the sums, with all weights 1 if null, and makes the bits nonzero for
-/// columns that hold any nonzero value.
-void add_totals(const Block& block, const double* weights, Pack* sums, Pack* bits);
-
 struct Gram {
   Matrix<double> products;  ///< a'a: the Packs on and below the diagonal.
   Matrix<double> totals;

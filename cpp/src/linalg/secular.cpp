@@ -83,7 +83,8 @@ Pack exact_weights(const Secular& equation, const double* sorted, Pack poles, Pa
 
 }  // namespace
 
-void Secular::eigenvector(Index i, Pack* out) const {
+void Secular::eigenvector(Index i, double* vector) const {
+  Pack* out = reinterpret_cast<Pack*>(vector);
   const Index packs = ceil_div(size, lanes);
   Pack square = 0.0;
   for (Index j = 0; j < packs; ++j) {

@@ -15,7 +15,7 @@ struct Secular {
   double* offsets;
 
   /// Writes the unit eigenvector of eigenvalue i.
-  void eigenvector(Index i, Pack* out) const;
+  void eigenvector(Index i, double* out) const;
 };
 
 /// `poles` and `z` are padded, and |z| <= 1.

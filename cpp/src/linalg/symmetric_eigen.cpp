@@ -43,6 +43,6 @@ Eigenpairs<T> symmetric_eigen(Arena& arena, const Matrix<T>& a, Index value_coun
 }
 
 template Eigenpairs<double> symmetric_eigen(Arena&, const Matrix<double>&, Index, Index);
-template Eigenpairs<Pack> symmetric_eigen(Arena&, const Matrix<Pack>&, Index, Index);
+template Eigenpairs<Lanes> symmetric_eigen(Arena&, const Matrix<Lanes>&, Index, Index);
 
 }  // namespace cancor

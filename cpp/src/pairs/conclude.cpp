@@ -93,21 +93,6 @@ Pack leading_sign(const Matrix<T>& loadings, Strip<T> strip) {
   return sign;
 }
 
-template <class T>
-void write_side_facts(const Side<T>& side, const SideLayout& at, T* record) {
-  record[at.rank] = side.rank;
-  record[at.reg] = side.reg;
-  record[at.scaled] = side.scaled ? 1.0 : 0.0;
-  const Matrix<T>& state = side.columns.state;
-  for (Index j = 0; j < at.cols; j += per_pack<T>) {
-    const Strip<T> strip{j, std::min(per_pack<T>, at.cols - j)};
-    const auto get = [&](State::Row row) { return strip.get(state.row(row)); };
-    strip.put(record + at.mean,
-              (get(State::shift) + (get(State::offset) + get(State::drift))) / get(State::scale));
-    strip.put(record + at.std, strip.get(side.columns.std));
-  }
-}
-
 /// What the sides' errors add to each pair's by mixing it with its neighbours, returned or not.
 template <class T>
 const T* mixing_errors(Arena& arena, const std::array<Side<T>, 2>& sides, const T* values,
@@ -138,6 +123,21 @@ MaskOf<T> check_ones(const std::array<Side<T>, 2>& sides, const Matrix<T>& k, co
 }
 
 }  // namespace
+
+template <class T>
+void write_side_facts(const Side<T>& side, const SideLayout& at, T* record) {
+  record[at.rank] = side.rank;
+  record[at.reg] = side.reg;
+  record[at.scaled] = side.scaled ? 1.0 : 0.0;
+  const Matrix<T>& state = side.columns.state;
+  for (Index j = 0; j < at.cols; j += per_pack<T>) {
+    const Strip<T> strip{j, std::min(per_pack<T>, at.cols - j)};
+    const auto get = [&](State::Row row) { return strip.get(state.row(row)); };
+    strip.put(record + at.mean,
+              (get(State::shift) + (get(State::offset) + get(State::drift))) / get(State::scale));
+    strip.put(record + at.std, strip.get(side.columns.std));
+  }
+}
 
 template <class T>
 MaskOf<T> conclude(Arena& arena, const std::array<Side<T>, 2>& sides, const Matrix<T>& k,
@@ -244,10 +244,7 @@ MaskOf<T> conclude(Arena& arena, const std::array<Side<T>, 2>& sides, const Matr
     }
   }
 
-  record[layout.ok] = 1.0;
-  record[layout.rows_dropped] = facts.rows_dropped;
-  record[layout.n_samples] = facts.n_samples;
-  record[layout.test_samples] = facts.test_samples;
+  write_counts(facts, layout, record);
   for (Index i = 0; i < std::min(layout.sides[0].cols, layout.sides[1].cols); ++i) {
     record[layout.spectrum + i] = untested || i >= available ? T(0.0)
                                                              : select(regs[0] + regs[1] > 0.0, 0.0,
@@ -257,6 +254,7 @@ MaskOf<T> conclude(Arena& arena, const std::array<Side<T>, 2>& sides, const Matr
   return doubtful || check_ones(sides, k, facts, record + layout.correlations, count);
 }
 
+template void write_side_facts(const Side<double>&, const SideLayout&, double*);
 template bool conclude(Arena&, const std::array<Side<double>, 2>&, const Matrix<double>&,
                        const Facts<double>&, const Layout&, double*);
 template Mask conclude(Arena&, const std::array<Side<Pack>, 2>&, const Matrix<Pack>&,

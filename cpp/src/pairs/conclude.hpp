@@ -20,6 +20,18 @@ bool needs_vectors(const std::array<Side<T>, 2>& sides, const Layout& layout) {
          any(sides[0].reg > 0.0 || sides[1].reg > 0.0 || !holds_for_any_pair(sides));
 }
 
+/// Writes a side's rank, penalty, means and standard deviations.
+template <class T>
+void write_side_facts(const Side<T>& side, const SideLayout& at, T* record);
+
+template <class T>
+void write_counts(const Facts<T>& facts, const Layout& layout, T* record) {
+  record[layout.ok] = 1.0;
+  record[layout.rows_dropped] = facts.rows_dropped;
+  record[layout.n_samples] = facts.n_samples;
+  record[layout.test_samples] = facts.test_samples;
+}
+
 /// Writes the record, given the product K of X's whitened scores with Y's. Returns the problems
 /// that need a more careful route; their records are not to be used.
 template <class T>

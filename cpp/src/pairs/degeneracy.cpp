@@ -24,13 +24,11 @@ double distinct_rows(const std::array<const Reader*, 2>& readers, double enough)
   const Selection& rows = readers[0]->rows;
   const Index start = round_up(readers[0]->table.cols, lanes);
   const auto values = zeros(scratch, 1, start + readers[1]->table.cols);
-  const Pack* ones = scratch->filled(values.packs(), Pack(1.0));
-  const Pack* shifts = scratch->filled(values.packs(), Pack(-0.0));  // Makes -0 the same as 0.
   std::unordered_set<std::size_t> seen;
   for (Index i = 0; i < rows.count && work_of(seen.size()) < enough; ++i) {
     for (const int s : {0, 1}) {
       const Table& table = readers[s]->table;
-      load_block(table, rows, i, 0, ones, shifts, values.block(0, s * start, 1, table.cols));
+      load_values(table, rows, i, 0, values.block(0, s * start, 1, table.cols));
     }
     const std::string_view bytes(reinterpret_cast<const char*>(values.data),
                                  values.cols * sizeof(double));

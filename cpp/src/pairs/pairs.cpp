@@ -79,8 +79,7 @@ Pairs<T> through_square(Arena& arena, const Matrix<T>& k, Index count, T rank, W
                          wanted);
     }
   }
-  Pack* packs = reinterpret_cast<Pack*>(scales);
-  for (Index j = 0; j < out.vectors[0].packs(); ++j) packs[j] = inverse_root(packs[j]);
+  for_each_entry<T>(out.vectors[0].cols, [](auto& scale) { scale = inverse_root(scale); }, scales);
   scale_columns(out.vectors[0], scales);
   return out;
 }
@@ -96,6 +95,6 @@ Pairs<T> leading_pairs(Arena& arena, const Matrix<T>& k, Index count, T rank, Wa
 }
 
 template Pairs<double> leading_pairs(Arena&, const Matrix<double>&, Index, double, Wanted);
-template Pairs<Pack> leading_pairs(Arena&, const Matrix<Pack>&, Index, Pack, Wanted);
+template Pairs<Lanes> leading_pairs(Arena&, const Matrix<Lanes>&, Index, Lanes, Wanted);
 
 }  // namespace cancor

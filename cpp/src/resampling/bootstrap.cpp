@@ -2,13 +2,11 @@
 #include <numbers>
 
 #include "cancor/resampling.hpp"
-#include "fitting/batch.hpp"
 #include "pairs/degeneracy.hpp"
 #include "resampling/aligner.hpp"
-#include "resampling/held_out.hpp"
+#include "resampling/estimator.hpp"
 #include "resampling/intervals.hpp"
 #include "resampling/random.hpp"
-#include "resampling/tune.hpp"
 #include "resampling/units.hpp"
 #include "runtime/message.hpp"
 #include "runtime/parallel.hpp"
@@ -143,12 +141,13 @@ Bootstrap bootstrap(const Data& data, const Options& options, const Resampling& 
   if (units.count < 2) {
     throw Error("groups has one label, so every resample would be the same; it needs at least 2");
   }
-  const Index p = data.x.cols;
-  const Index q = data.y.cols;
-  const Index k = checked_components(options, p, q, work_of(data.x.rows));
-  const Layout full(p, q, k, data.confounds.cols);
+  const Estimator& estimator = estimator_for(options);
+  const Layout full = estimator.layout(sample, options);
+  const Index p = full.sides[0].cols;
+  const Index q = full.sides[1].cols;
+  const Index k = full.components;
   // Two spare pairs, in case the last wanted one changes places with those after it.
-  const Layout own(p, q, std::min({k + 2, p, q}), data.confounds.cols);
+  const Layout own = estimator.layout(sample, options, std::min({k + 2, p, q}));
   const Aligner aligner(scratch, fitted, full, own);
   Options tolerant = options;
   tolerant.mark_failures = true;
@@ -156,8 +155,9 @@ Bootstrap bootstrap(const Data& data, const Options& options, const Resampling& 
   Problem whole = open_problem(scratch, sample, false);
   require_room(sample, units, plan, fitted, full,
                work_of(sample.rows.count) - whole.facts.dimension);
-  const Bases bases =
-      plan.tune_penalties ? Bases{} : shared_bases(scratch, whole, options, own.components);
+  const Bases bases = plan.tune_penalties || !estimator.solves_from_sums(options)
+                          ? Bases{}
+                          : shared_bases(scratch, whole, options, own.components);
 
   const Index quantities = 2 * (p + q) * k;
   if (work_of(plan.resamples, quantities) > 1e17) throw std::bad_alloc();
@@ -185,13 +185,12 @@ Bootstrap bootstrap(const Data& data, const Options& options, const Resampling& 
         batch.guarded(i, [&](Arena& arena, double* record) {
           // Its folds deal out distinct rows, so the copies of a row stay together.
           const Sample drawn = draw(arena, sample, units, plan.seed, first + i, true);
-          Problem problem = open_problem(arena, drawn, false);
-          solve(arena, problem, with_tuned_penalties(drawn, options, plan), own, record);
+          estimator.fit(drawn, with_tuned_penalties(drawn, options, plan), own, record);
         });
         call.advance(1);
       });
     } else {
-      batch.solve_all();
+      estimator.solve_all(batch);
       call.advance(count);
     }
 
@@ -203,9 +202,7 @@ Bootstrap bootstrap(const Data& data, const Options& options, const Resampling& 
       aligner.align(record, aligned.row(i));
       const Sample rest = draw(local, sample, units, plan.seed, first + i, false);
       if (rest.rows.count < 3) return;  // Two rows always correlate perfectly.
-      const auto confounds = units.margin > 0 ? held_out_confounds(local, rest) : Matrix<double>{};
-      const PairedSums sums =
-          score_sample(local, record, own, rest, select_rows(local, rest, false), confounds);
+      const PairedSums sums = TestRows(local, rest, units.margin > 0).score(local, record, own);
       // In the resample's own order: the matching has seen the rows left out.
       for (Index c = 0; c < k; ++c) {
         out.oob_correlations[(first + i) * k + c] = c < aligner.live() ? sums.correlation(c) : 0;

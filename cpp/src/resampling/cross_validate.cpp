@@ -1,8 +1,5 @@
 #include "resampling/aligner.hpp"
-#include "resampling/held_out.hpp"
-#include "resampling/training.hpp"
-#include "resampling/tune.hpp"
-#include "runtime/parallel.hpp"
+#include "resampling/estimator.hpp"
 
 namespace cancor {
 namespace {
@@ -56,13 +53,14 @@ CrossValidation cross_validate(const Data& data, const Options& options, const R
   Call call(options.execution);
   const Scratch scratch;
   const Sample sample = usable_sample(scratch, data, options, "cross_validate");
-  const Index k = checked_components(options, data.x.cols, data.y.cols, work_of(data.x.rows));
-  const Layout layout(data.x.cols, data.y.cols, k, data.confounds.cols);
+  const Estimator& estimator = estimator_for(options);
+  const Layout layout = estimator.layout(sample, options);
+  const Index k = layout.components;
   const Folds folds(scratch, sample, plan);
   // A named solver has no other route to turn to, so it needs sums that have lost no digits.
   const Training training(
       scratch, sample, folds, [&](const Problem& whole) { return demands_of(options, whole, k); },
-      options.solver == Solver::automatic);
+      options.solver == Solver::automatic && estimator.solves_from_sums(options));
   HeldOut held_out(folds.count(), k);
   CrossValidation out;
   out.fold_regs.resize(2 * folds.count());
@@ -77,18 +75,15 @@ CrossValidation cross_validate(const Data& data, const Options& options, const R
     double* record = records + fold % round * layout.size;
     if (!training.solve_from_sums(fold, own, layout, record)) {
       Problem problem = training.open(arena, fold);
-      solve(arena, problem, own, layout, record);
+      estimator.solve(arena, problem, own, layout, record);
     }
     for (const int s : {0, 1}) out.fold_regs[2 * fold + s] = record[layout.sides[s].reg];
-    const Sample test = folds.test(arena, fold);
-    const Rows rows = select_rows(arena, test, false);
-    const auto confounds = folds.of_series() ? held_out_confounds(arena, test) : Matrix<double>{};
+    const TestRows test = folds.held_out(arena, fold);
     const auto store = [&](int side, Index first, const Matrix<double>& values) {
-      row_scores.store(fold, side, rows, first, values);
+      row_scores.store(fold, side, test.rows, first, values);
     };
     const ScoreSink sink(store);
-    held_out.record(fold, rows.count, folds.holds_out_few_groups(fold),
-                    score_sample(arena, record, layout, test, rows, confounds, &sink));
+    held_out.record(fold, test, test.score(arena, record, layout, &sink), 0, k);
     call.advance(1);
   };
   std::optional<Aligner> aligner;

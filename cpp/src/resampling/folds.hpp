@@ -5,6 +5,7 @@
 
 #include "cancor/resampling.hpp"
 #include "data/groups.hpp"
+#include "resampling/held_out.hpp"
 #include "resampling/units.hpp"
 
 namespace cancor {
@@ -20,9 +21,11 @@ class Folds {
   Folds(Arena& arena, const Sample& sample, const Resampling& plan);
 
   Index count() const { return count_; }
-  bool of_series() const { return gap_ > 0; }
   Sample train(Arena& arena, Index fold) const;
   Sample test(Arena& arena, Index fold) const;
+  TestRows held_out(Arena& arena, Index fold) const {
+    return {arena, test(arena, fold), gap_ > 0, holds_out_few_groups(fold)};
+  }
   /// The positions in the sample of the rows that a fold does not train on, in order. No answer
   /// if it trains on a row twice, leaves out none, or leaves out far more than it keeps.
   std::optional<Selection> left_out(Arena& arena, Index fold) const;

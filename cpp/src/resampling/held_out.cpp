@@ -5,16 +5,18 @@
 
 namespace cancor {
 
-Matrix<double> held_out_confounds(Arena& arena, const Sample& test) {
-  const Index count = test.confounds.cols;
-  if (count == 0 || test.rows.count < 2 * count + fewest_held_out) return {};
-  return open_problem(arena, test, false).sides[0].confound_basis;
+TestRows::TestRows(Arena& arena, const Sample& held_out, bool of_series, bool of_few_groups)
+    : sample(held_out), rows(select_rows(arena, held_out, false)), few_groups(of_few_groups) {
+  const Index count = sample.confounds.cols;
+  if (!of_series || count == 0 || rows.count < 2 * count + fewest_held_out) return;
+  confounds = open_problem(arena, sample, false).sides[0].confound_basis;
 }
 
-void HeldOut::record(Index fold, Index rows, bool few_groups, const PairedSums& sums) {
-  sizes_[fold] = {rows < fewest_held_out, few_groups};
-  for (Index pair = 0; pair < pairs_; ++pair) {
-    values_[fold * pairs_ + pair] = {sums.correlation(pair), sums.products(pair)};
+void HeldOut::record(Index fold, const TestRows& test, const PairedSums& sums, Index first,
+                     Index count) {
+  sizes_[fold] = {test.rows.count < fewest_held_out, test.few_groups};
+  for (Index pair = 0; pair < count; ++pair) {
+    values_[fold * pairs_ + first + pair] = {sums.correlation(pair), sums.products(pair)};
   }
 }
 

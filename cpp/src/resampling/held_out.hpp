@@ -6,16 +6,30 @@
 
 namespace cancor {
 
-/// The basis of the confounds on held-out rows of a series, if there are rows enough. A series has
-/// few independent stretches, so the fitted effects err, and both scores would share that error.
-Matrix<double> held_out_confounds(Arena& arena, const Sample& test);
+/// Rows that a fit has not seen.
+struct TestRows {
+  /// A series has few independent stretches, so the fitted effects of confounds err, and both
+  /// scores would share that error. Its correlations are partial ones, where there are rows enough.
+  TestRows(Arena& arena, const Sample& held_out, bool of_series, bool of_few_groups = false);
+
+  PairedSums score(Arena& arena, const double* record, const Layout& layout,
+                   const ScoreSink* sink = nullptr) const {
+    return score_sample(arena, record, layout, sample, rows, confounds, sink);
+  }
+
+  Sample sample;
+  Rows rows;
+  Matrix<double> confounds;  ///< Their basis on these rows, or nothing.
+  bool few_groups;
+};
 
 /// Held-out correlations of several pairs of scores, fold by fold.
 class HeldOut {
  public:
   HeldOut(Index folds, Index pairs) : pairs_(pairs), sizes_(folds), values_(folds * pairs) {}
 
-  void record(Index fold, Index rows, bool few_groups, const PairedSums& sums);
+  /// Takes `count` pairs, from `first` on.
+  void record(Index fold, const TestRows& test, const PairedSums& sums, Index first, Index count);
   bool pooled() const;
   double in_fold(Index fold, Index pair) const;
   double overall(Index pair) const;

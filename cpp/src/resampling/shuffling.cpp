@@ -39,22 +39,19 @@ Table centred_within(Arena& arena, const Table& table, const Selection& rows, co
 
 }  // namespace
 
-Matrix<double> residuals_of(Arena& arena, const Reader& reader) {
-  double* gain = zero_vector(arena, reader.table.cols);
-  for (Index j = 0; j < reader.table.cols; ++j) gain[j] = 1 / reader.state(State::scale, j);
+Matrix<double> residuals_of(Arena& arena, const Reader& reader, const Columns<double>& columns) {
+  double* gain = zero_vector(arena, columns.size());
+  for (Index j = 0; j < columns.size(); ++j)
+    gain[j] = indicator(columns.gain[j] > 0) / reader.state(State::scale, j);
   const auto out = matrix(arena, reader.rows.count, reader.table.cols);
   reader.standardised(reader.state, gain).load(0, 0, out);
   return out;
 }
 
-Sample with_y(Arena& arena, Sample sample, const Matrix<double>& values,
-              const Columns<double>& columns) {
+Sample with_y(Arena& arena, Sample sample, const Matrix<double>& values) {
   const auto table = matrix(arena, sample.sides[1].rows, values.cols);
-  for (Index i = 0; i < values.rows; ++i) {
-    for (Index j = 0; j < values.cols; ++j) {
-      table(sample.rows.source(i), j) = columns.gain[j] > 0 ? values(i, j) : 0;
-    }
-  }
+  for (Index i = 0; i < values.rows; ++i)
+    copy(values.middle_rows(i, 1), table.middle_rows(sample.rows.source(i), 1));
   sample.sides[1] = table_of(table);
   return sample;
 }

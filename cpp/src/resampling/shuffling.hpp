@@ -56,11 +56,10 @@ class Shuffler {
 };
 
 /// The reader's rows, centred, in the data's own units.
-Matrix<double> residuals_of(Arena& arena, const Reader& reader);
+Matrix<double> residuals_of(Arena& arena, const Reader& reader, const Columns<double>& columns);
 
 /// The sample with Y replaced by `values`, which has a row for each selected one.
-Sample with_y(Arena& arena, Sample sample, const Matrix<double>& values,
-              const Columns<double>& columns);
+Sample with_y(Arena& arena, Sample sample, const Matrix<double>& values);
 
 /// The sample with every block's mean made the same.
 Sample centred_within(Arena& arena, Sample sample, const Units& blocks);

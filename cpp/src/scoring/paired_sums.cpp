@@ -24,19 +24,22 @@ PairedSums::PairedSums(Arena& arena, const Rows& rows, Index pairs, Index cols, 
       if (rows.count <= height)
         copy(scores[side].middle_rows(heaviest, 1), origin_.middle_rows(side, 1));
     }
-    for (Index j = 0; j < sums.packs(); ++j) {
-      std::array<Pack, row_count> total{0.0, 0.0, 0.0, 0.0, 0.0};
-      for (Index i = 0; i < count; ++i) {
-        const Pack root = rows.root(first + i);
-        const Pack x = (scores[0].pack_row(i)[j] - origin_.pack_row(0)[j]) * root;
-        const Pack y = (scores[1].pack_row(i)[j] - origin_.pack_row(1)[j]) * root;
-        scores[0].pack_row(i)[j] = x;
-        scores[1].pack_row(i)[j] = y;
-        total = {total[u] + x * root, total[v] + y * root, total[uu] + x * x, total[vv] + y * y,
-                 total[uv] + x * y};
-      }
-      for (Index row = 0; row < row_count; ++row) sums.pack_row(row)[j] += total[row];
+    const auto totals = zeros(scratch, row_count, pairs);
+    for (Index i = 0; i < count; ++i) {
+      const auto centre = [root = rows.root(first + i)](auto& x, auto& y, auto x0, auto y0,
+                                                        auto& x_sum, auto& y_sum) {
+        x = (x - x0) * root;
+        y = (y - y0) * root;
+        x_sum += x * root;
+        y_sum += y * root;
+      };
+      for_each_entry<double>(pairs, centre, scores[0].row(i), scores[1].row(i), origin_.row(0),
+                             origin_.row(1), totals.row(u), totals.row(v));
     }
+    column_dots(scores[0], scores[0], totals.row(uu));
+    column_dots(scores[1], scores[1], totals.row(vv));
+    column_dots(scores[0], scores[1], totals.row(uv));
+    for (Index row = 0; row < row_count; ++row) add_row(sums, row, 1.0, totals, row);
     for (int side = 0; basis.cols > 0 && side < 2; ++side) {
       multiply(sums.middle_rows(row_count + side * basis.cols, basis.cols),
                transposed(basis.middle_rows(first, count)), scores[side], {Update::add});

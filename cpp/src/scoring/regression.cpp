@@ -75,11 +75,14 @@ Matrix<double> ridge_slopes(Arena& arena, const double* record, const SideLayout
 
 }  // namespace
 
-// The defining equation, Sxy b = sigma (Sxx + penalty) a, gives them.
+// Unless they are stored, the defining equation, Sxy b = sigma (Sxx + penalty) a, gives them.
 void write_cross_loadings(const double* record, const Layout& layout, int side,
                           const Matrix<double>& out) {
   const SideLayout& at = layout.sides[side];
   const Index k = layout.components;
+  if (at.cross_loadings > 0) {
+    return copy_exactly({const_cast<double*>(record) + at.cross_loadings, at.cols, k, k}, out);
+  }
   const auto penalty = penalty_of(record[at.reg], record[at.scaled] != 0, record + at.std, at.cols);
   for_each_row(out, [&](Index j) {
     const double std = record[at.std + j];
@@ -97,7 +100,7 @@ void write_shares(const double* record, const Layout& layout, int side, int scor
   const Index k = layout.components;
   const Scratch scratch;
   auto added = with_scores(scratch, record, layout, side, scored);
-  if (record[layout.sides[scored].reg] > 0) {
+  if (record[layout.sides[scored].reg] > 0 || layout.extras.cross_loadings) {
     added = product(scratch, orthonormaliser(scratch, record, layout.sides[scored], k), added,
                     {.left = Part::lower});
   }
@@ -127,7 +130,7 @@ void Regression::solve(const double* record, double* coefficients) const {
   const auto weights = padded(scratch, record + from.weights, from.cols, k);
   if (record[from.reg] > 0 && side_ != target_) {
     slopes = ridge_slopes(scratch, record, from, to, slopes);
-  } else if (record[from.reg] > 0) {
+  } else if (record[from.reg] > 0 || layout_.extras.cross_loadings) {
     const auto inverse = orthonormaliser(scratch, record, from, k);
     slopes =
         cross_product(scratch, inverse, product(scratch, inverse, slopes, {.left = Part::lower}),

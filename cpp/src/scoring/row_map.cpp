@@ -74,4 +74,14 @@ void MappedRows::fill_all(const Matrix<double>& out, bool nan_is_error) const {
   });
 }
 
+Matrix<double> scores_of(Arena& arena, const double* record, const Layout& layout,
+                         const Sample& sample, int side) {
+  const auto out = matrix(arena, sample.rows.count, layout.components);
+  const Scratch scratch(arena);
+  MappedRows(scratch, scoring_map(scratch, record, layout, side), sample.sides[side],
+             side_names[side], sample.confounds, sample.rows)
+      .fill_all(out, true);
+  return out;
+}
+
 }  // namespace cancor

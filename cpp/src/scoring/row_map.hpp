@@ -41,4 +41,8 @@ class MappedRows {
   Projection of_confounds_;
 };
 
+/// The scores (n, k) of one side of a sample.
+Matrix<double> scores_of(Arena& arena, const double* record, const Layout& layout,
+                         const Sample& sample, int side);
+
 }  // namespace cancor

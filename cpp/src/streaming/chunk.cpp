@@ -57,15 +57,16 @@ Scatter Chunk::scatter(Arena& arena, const Frame& frame) const {
   const auto values = out.portion.values = matrix(arena, frame.width(), frame.width());
   const double mass = sums_.facts.mass;
   const auto place = [&](const Matrix<double>& products, int row_side, int col_side) {
-    const Pack* drift = sums_.states[col_side].pack_row(State::drift);
-    const Pack* gain = reinterpret_cast<const Pack*>(gains + frame.start(col_side));
+    const Index first = frame.start(col_side);
     for_each_row(products, [&](Index i) {
       const Index row = frame.start(row_side) + i;
-      const Pack total = mass * sums_.states[row_side](State::drift, i);
-      Pack* target = values.pack_row(row) + frame.start(col_side) / lanes;
-      for (Index j = 0; j < (row_side == col_side ? i / lanes + 1 : products.packs()); ++j) {
-        target[j] = (products.pack_row(i)[j] - total * drift[j]) * gains[row] * gain[j];
-      }
+      const double total = mass * sums_.states[row_side](State::drift, i);
+      const auto centre = [total, own = gains[row]](auto& entry, auto sum, auto drift, auto gain) {
+        entry = (sum - total * drift) * own * gain;
+      };
+      for_each_entry<double>(row_side == col_side ? i + 1 : products.cols, centre,
+                             &values(row, first), products.row(i),
+                             sums_.states[col_side].row(State::drift), gains + first);
     });
   };
   place(sums_.within[0], 0, 0);

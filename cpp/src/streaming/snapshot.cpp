@@ -1,4 +1,4 @@
-// Moments as plain arrays, which do not depend on the width of a Pack.
+// Moments as plain arrays, which do not depend on the instruction set.
 #include "streaming/summary.hpp"
 
 namespace cancor {

@@ -17,29 +17,31 @@ Facts<double> facts_of(const Rows& rows) {
 template <class T>
 Columns<T> describe(Arena& arena, const Matrix<T>& state, const Facts<T>& facts) {
   const auto out = matrix<T>(arena, 3, state.cols);
-  const Pack per_row = 1.0 / facts.mass;
-  const Pack per_divisor = 1.0 / sqrt(facts.divisor);
-  const Pack root_mass = sqrt(facts.mass);
-  for (Index j = 0; j < state.packs(); ++j) {
-    const auto at = [&](State::Row row) { return state.pack_row(row)[j]; };
-    const Pack centred =
-        max(at(State::square) - facts.mass * at(State::drift) * at(State::drift), 0.0);
-    const Pack mean = at(State::shift) + at(State::offset) + at(State::drift);
-    const Pack length = sqrt(centred);
-    const Pack size = sqrt(mean * mean + centred * per_row) * root_mass;
-    const Pack leftover = at(State::leftover) * root_mass;
+  const T per_row = 1.0 / facts.mass;
+  const T per_divisor = 1.0 / sqrt(facts.divisor);
+  const T root_mass = sqrt(facts.mass);
+  const auto formulas = [&](auto& gain, auto& std, auto& noise, auto scale, auto shift, auto offset,
+                            auto drift, auto square, auto rounding, auto other_error) {
+    const auto centred = max(square - facts.mass * drift * drift, 0.0);
+    const auto mean = shift + offset + drift;
+    const auto length = sqrt(centred);
+    const auto size = sqrt(mean * mean + centred * per_row) * root_mass;
+    const auto leftover = other_error * root_mass;
     // A sum of doubles that should be constant, such as of shares, wavers by a few eps.
-    const Pack waver = select(at(State::rounding) == epsilon, 4 * epsilon, at(State::rounding));
-    const Mask varies = length > waver * size + leftover;
-    const Pack gain = select(varies, 1.0 / length, 0.0);
-    out.pack_row(0)[j] = gain;
-    out.pack_row(1)[j] = select(varies, length * per_divisor / at(State::scale), 0.0);
-    out.pack_row(2)[j] = (at(State::rounding) * size + leftover) * gain;
-  }
+    const auto varies =
+        length > select(rounding == epsilon, 4 * epsilon, rounding) * size + leftover;
+    gain = select(varies, 1.0 / length, 0.0);
+    std = select(varies, length * per_divisor / scale, 0.0);
+    noise = (rounding * size + leftover) * gain;
+  };
+  for_each_entry<T>(state.cols, formulas, out.row(0), out.row(1), out.row(2),
+                    state.row(State::scale), state.row(State::shift), state.row(State::offset),
+                    state.row(State::drift), state.row(State::square), state.row(State::rounding),
+                    state.row(State::leftover));
   return columns_from(state, out);
 }
 
 template Columns<double> describe(Arena&, const Matrix<double>&, const Facts<double>&);
-template Columns<Pack> describe(Arena&, const Matrix<Pack>&, const Facts<Pack>&);
+template Columns<Lanes> describe(Arena&, const Matrix<Lanes>&, const Facts<Lanes>&);
 
 }  // namespace cancor

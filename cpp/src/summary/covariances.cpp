@@ -5,16 +5,15 @@
 namespace cancor {
 namespace {
 
-/// out = function(a, b), for each Pack of products that is set.
+/// Calls function(out, a, b) for each product that is set.
 template <class Function>
 void for_each_product(const Covariances<double>& out, const Covariances<double>& a,
                       const Covariances<double>& b, const Function& function) {
   const auto apply = [&](const Matrix<double>& to, const Matrix<double>& first,
                          const Matrix<double>& second, bool lower) {
     for_each_row(to, [&](Index i) {
-      for (Index j = 0; j < (lower ? i / lanes + 1 : to.packs()); ++j) {
-        to.pack_row(i)[j] = function(first.pack_row(i)[j], second.pack_row(i)[j]);
-      }
+      for_each_entry<double>(lower ? i + 1 : to.cols, function, to.row(i), first.row(i),
+                             second.row(i));
     });
   };
   for (const int s : {0, 1}) apply(out.within[s], a.within[s], b.within[s], true);
@@ -24,14 +23,13 @@ void for_each_product(const Covariances<double>& out, const Covariances<double>&
 /// Centres sums of products and puts them in the units of Z, in place.
 template <class T>
 void standardise(const Matrix<T>& products, const SideGram<T>& rows, const SideGram<T>& cols) {
-  const Pack* drift = cols.summed.pack_row(State::drift);
-  const Pack* gain = reinterpret_cast<const Pack*>(cols.columns.gain);
-  const Index packs = products.packs();
-  for_each_row(products, [=, &rows](Index i) {
-    const Pack total = rows.facts.mass * rows.summed(State::drift, i);
-    const Pack row_gain = rows.columns.gain[i];
-    Pack* row = products.pack_row(i);
-    for (Index j = 0; j < packs; ++j) row[j] = (row[j] - total * drift[j]) * row_gain * gain[j];
+  for_each_row(products, [&](Index i) {
+    const auto centre = [total = rows.facts.mass * rows.summed(State::drift, i),
+                         own = rows.columns.gain[i]](auto& sum, auto drift, auto gain) {
+      sum = (sum - total * drift) * own * gain;
+    };
+    for_each_entry<T>(products.cols, centre, products.row(i), cols.summed.row(State::drift),
+                      cols.columns.gain);
   });
 }
 
@@ -111,7 +109,7 @@ Covariances<double> room_for_sums(Arena& arena, const std::array<Reader, 2>& rea
 
 void copy(const Covariances<double>& from, Covariances<double>& to) {
   for (const int s : {0, 1}) copy(from.states[s], to.states[s]);
-  for_each_product(to, from, from, [](Pack value, Pack /*same*/) { return value; });
+  for_each_product(to, from, from, [](auto& out, auto value, auto /*same*/) { out = value; });
   to.facts = from.facts;
   to.bases = from.bases;
 }
@@ -120,16 +118,15 @@ void combine(Covariances<double>& out, const Covariances<double>& a, double sign
              const Covariances<double>& b) {
   const double mass = a.facts.mass + sign * b.facts.mass;
   for (const int s : {0, 1}) {
-    for (Index j = 0; j < a.states[s].packs(); ++j) {
-      const auto at = [&](const Covariances<double>& sums, State::Row row) -> Pack& {
-        return sums.states[s].pack_row(row)[j];
-      };
-      at(out, State::drift) = at(a, State::drift) * (a.facts.mass / mass) +
-                              at(b, State::drift) * (sign * b.facts.mass / mass);
-      at(out, State::square) = at(a, State::square) + sign * at(b, State::square);
-    }
+    const auto at = [s](const Covariances<double>& sums, State::Row row) {
+      return as_array(sums.states[s]).row(row);
+    };
+    at(out, State::drift) = at(a, State::drift) * (a.facts.mass / mass) +
+                            at(b, State::drift) * (sign * b.facts.mass / mass);
+    at(out, State::square) = at(a, State::square) + sign * at(b, State::square);
   }
-  for_each_product(out, a, b, [sign](Pack first, Pack second) { return first + sign * second; });
+  for_each_product(out, a, b,
+                   [sign](auto& sum, auto first, auto second) { sum = first + sign * second; });
   out.facts.error_growth = max(a.facts.error_growth, b.facts.error_growth);
   out.facts.mass = mass;
   out.bases = a.bases;
@@ -165,6 +162,6 @@ std::array<SideGram<T>, 2> correlate(Arena& arena, const Covariances<T>& sums) {
 
 template SideGram<double> correlate_side(Arena&, const Covariances<double>&, int);
 template std::array<SideGram<double>, 2> correlate(Arena&, const Covariances<double>&);
-template std::array<SideGram<Pack>, 2> correlate(Arena&, const Covariances<Pack>&);
+template std::array<SideGram<Lanes>, 2> correlate(Arena&, const Covariances<Lanes>&);
 
 }  // namespace cancor

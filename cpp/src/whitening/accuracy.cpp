@@ -98,7 +98,7 @@ ErrorBound<double> bound_error(double largest, const Matrix<double>& map, double
 
 template ErrorBound<double> bound_error(const SideGram<double>&, const Matrix<double>&,
                                         const Matrix<double>&, const Matrix<double>&, double);
-template ErrorBound<Pack> bound_error(const SideGram<Pack>&, const Matrix<Pack>&,
-                                      const Matrix<Pack>&, const Matrix<Pack>&, double);
+template ErrorBound<Lanes> bound_error(const SideGram<Lanes>&, const Matrix<Lanes>&,
+                                       const Matrix<Lanes>&, const Matrix<Lanes>&, double);
 
 }  // namespace cancor

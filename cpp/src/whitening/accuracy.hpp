@@ -71,10 +71,10 @@ template <class T>
 T most_copies(const Matrix<T>& correlations) {
   T most = 1.0;
   for (Index i = 0; i < correlations.rows; ++i) {
-    Pack count = 0.0;
-    for (Index j = 0; j < correlations.packs(); ++j) {
-      count += indicator(abs(correlations.pack_row(i)[j]) > 1 - 1e-14);
-    }
+    Lanes count = 0.0;
+    for_each_entry<T>(
+        correlations.cols, [&](auto r) { count += indicator(abs(r) > 1 - 1e-14); },
+        correlations.row(i));
     most = max(most, sum_of_columns<T>(count));
   }
   return most;

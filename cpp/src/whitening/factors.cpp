@@ -450,8 +450,8 @@ Factors<double> factorise_triangle(Arena& arena, const Matrix<double>& upper,
 }
 
 template Factors<double> factorise(Arena&, const SideGram<double>&, const Purpose<double>&);
-template Factors<Pack> factorise(Arena&, const SideGram<Pack>&, const Purpose<Pack>&);
+template Factors<Lanes> factorise(Arena&, const SideGram<Lanes>&, const Purpose<Lanes>&);
 template bool has_full_rank(const SideGram<double>&);
-template Mask has_full_rank(const SideGram<Pack>&);
+template Mask has_full_rank(const SideGram<Lanes>&);
 
 }  // namespace cancor

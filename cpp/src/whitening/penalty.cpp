@@ -28,28 +28,18 @@ double shrinkage(const Reader& reader, const Columns<double>& columns, double sq
   sum_over_rows(fourth, rows.count, work_of(rows.count, columns.size() + lanes, 30),
                 [&](Index first, Index count, const Matrix<double>& sums) {
                   const Scratch local;
-                  const Index packs = columns.state.packs();
-                  const Block buffer = panels(local, count, std::min(packs, band_cols / lanes));
-                  const auto powers = zeros<Pack>(local, 2, count);
-                  for (Index pack = 0; pack < packs; pack += buffer.packs) {
-                    const Block block = buffer.columns(0, std::min(buffer.packs, packs - pack));
-                    unit.load(first, pack, block);
-                    for (Index j = 0; j < block.packs; ++j) {
-                      for (Index i = 0; i < count; ++i) {
-                        const Pack square = block(i, j) * block(i, j);
-                        powers(0, i) += square;
-                        powers(1, i) += square * square;
-                      }
-                    }
+                  const auto buffer = matrix(local, count, std::min(columns.size(), band_cols));
+                  auto powers = as_array(zeros(local, 2, count));
+                  for (Index col = 0; col < columns.size(); col += band_cols) {
+                    const auto block = buffer.left(std::min(band_cols, columns.size() - col));
+                    unit.load(first, col / lanes, block);
+                    powers.row(0) += as_array(block).square().rowwise().sum().transpose();
+                    powers.row(1) += as_array(block).square().square().rowwise().sum().transpose();
                   }
-                  Pack total = 0.0;
                   for (Index i = 0; i < count; ++i) {
-                    const Pack pairs = sum_of_lanes(powers(0, i)) * powers(0, i) - powers(1, i);
-                    const double root =
-                        rows.roots == nullptr ? 1 : max(rows.roots[first + i], 1e-150);
-                    total += rows.roots == nullptr ? pairs : pairs / (root * root);
+                    sums(0, 0) += (powers(0, i) * powers(0, i) - powers(1, i)) /
+                                  std::pow(max(rows.root(first + i), 1e-150), 2);
                   }
-                  sums(0, 0) += sum_of_lanes(total);
                 });
   const double correlated = square_sum - static_cast<double>(varying);
   const double freedom = max(equivalent_rows(rows) - 1, epsilon);

@@ -67,15 +67,11 @@ Matrix<double> measure_directions(Arena& arena, const Reader& reader,
     const Scratch local;
     const auto values = matrix(local, count, map.cols);
     reader.project(first, map, values);
-    for (Index j = 0; j < values.packs(); ++j) {
-      const Pack mean = centre.pack_row(0)[j];
-      Pack square = 0.0;
-      for (Index i = 0; i < count; ++i) {
-        Pack& value = values.pack_row(i)[j];
-        value -= mean * reader.rows.root(first + i);
-        square += value * value;
-      }
-      if (!whole) part.pack_row(0)[j] += square;
+    for (Index i = 0; i < count; ++i) add_row(values, i, -reader.rows.root(first + i), centre, 0);
+    if (!whole) {
+      const auto squares = matrix(local, 1, map.cols);
+      column_dots(values, values, squares.data);
+      add_row(part, 0, 1.0, squares, 0);
     }
     if (whole) multiply(part, transposed(values), values, {Update::add});
   };
@@ -137,11 +133,11 @@ bool verify_noise(const Columns<double>& columns, const Facts<double>& facts,
 template <class T>
 T* squared_thresholds(Arena& arena, const Columns<T>& columns) {
   const auto out = matrix<T>(arena, 1, columns.size());
-  for (Index j = 0; j < out.packs(); ++j) {
-    const Pack noise = reinterpret_cast<const Pack*>(columns.noise)[j];
-    const Pack threshold = max(noise_multiple * noise, arithmetic_noise);
-    out.pack_row(0)[j] = threshold * threshold;
-  }
+  const auto threshold = [](auto& square, auto noise) {
+    square = max(noise_multiple * noise, arithmetic_noise) *
+             max(noise_multiple * noise, arithmetic_noise);
+  };
+  for_each_entry<T>(out.cols, threshold, out.data, columns.noise);
   return out.data;
 }
 
@@ -267,12 +263,12 @@ Matrix<double> noise_directions(Arena& arena, const Matrix<double>& factor,
 }
 
 template double* squared_thresholds(Arena&, const Columns<double>&);
-template Pack* squared_thresholds(Arena&, const Columns<Pack>&);
+template Lanes* squared_thresholds(Arena&, const Columns<Lanes>&);
 template PlainSum<double> plain_sum(Arena&, const Columns<double>&, Evidences, bool,
                                     FunctionRef<double(const Matrix<double>&)>);
-template PlainSum<Pack> plain_sum(Arena&, const Columns<Pack>&, Evidences, Mask,
-                                  FunctionRef<Pack(const Matrix<Pack>&)>);
+template PlainSum<Lanes> plain_sum(Arena&, const Columns<Lanes>&, Evidences, Mask,
+                                   FunctionRef<Lanes(const Matrix<Lanes>&)>);
 template bool is_clear_of_noise(const Matrix<double>&, const double*, double&);
-template Mask is_clear_of_noise(const Matrix<Pack>&, const Pack*, Pack&);
+template Mask is_clear_of_noise(const Matrix<Lanes>&, const Lanes*, Lanes&);
 
 }  // namespace cancor

@@ -110,10 +110,10 @@ Matrix<T> whitened_cross(Arena& arena, const Matrix<T>& between, const Whitened<
 }
 
 template Whitened<double> whiten(Arena&, const SideGram<double>&, double, bool, Evidences, double);
-template Whitened<Pack> whiten(Arena&, const SideGram<Pack>&, Pack, bool, Evidences, double);
+template Whitened<Lanes> whiten(Arena&, const SideGram<Lanes>&, Lanes, bool, Evidences, double);
 template Matrix<double> whitened_cross(Arena&, const Matrix<double>&, const Whitened<double>&,
                                        const Whitened<double>&);
-template Matrix<Pack> whitened_cross(Arena&, const Matrix<Pack>&, const Whitened<Pack>&,
-                                     const Whitened<Pack>&);
+template Matrix<Lanes> whitened_cross(Arena&, const Matrix<Lanes>&, const Whitened<Lanes>&,
+                                      const Whitened<Lanes>&);
 
 }  // namespace cancor

@@ -1,7 +1,7 @@
 """Data frames and series of any library, through narwhals. Imported only when one is met."""
 
-from collections.abc import Hashable, Sequence
-from functools import cache, lru_cache
+from collections.abc import Callable, Hashable, Sequence
+from functools import lru_cache
 from importlib import import_module
 from typing import Any
 
@@ -91,32 +91,26 @@ def read(frame: Any, argument: str, columns: Names) -> Input:
     )
 
 
-_library_of = cache(nw.Implementation.to_native_namespace)
-
-
-@cache
-def _block_builder(library: Any) -> Any:
-    """Return pandas 3's constructor without checks, which take longer than scoring a row."""
-    new = library.__name__ == "pandas" and int(library.__version__.partition(".")[0]) >= 3
-    return import_module("pandas.api.internals").create_dataframe_from_blocks if new else None
-
-
 @lru_cache(maxsize=16)
-def _index_of(library: Any, names: tuple[str, ...]) -> Any:
-    return library.Index(names)
+def _builder(backend: Any, names: tuple[str, ...]) -> Callable[[Floats, Any], Any]:
+    """Return what makes a frame with these columns from values and an index."""
+    library = backend.to_native_namespace()
+    columns, places = library.Index(names), np.arange(len(names))
+    if library.__name__ != "pandas" or int(library.__version__.partition(".")[0]) < 3:
+        return lambda values, index: library.DataFrame(values, index, columns.view(), copy=False)
+    # The usual constructor's checks take longer than scoring a row.
+    build = import_module("pandas.api.internals").create_dataframe_from_blocks
+    return lambda values, index: build([(values.T, places)], index.view(), columns.view())
 
 
 def like(source: Input, values: Floats, names: Sequence[Hashable]) -> Any:
     """Return `values` as the kind of frame that `source` was, with its index."""
     backend = source.backend
-    if source.labels is not None:
-        library = _library_of(backend)
-        all_text = set(map(type, names)) == {str}  # Other labels can be equal yet differ in type.
-        columns = _index_of(library, tuple(names)).view() if all_text else list(names)
-        if all_text and (from_blocks := _block_builder(library)):
-            return from_blocks([(values.T, np.arange(len(names)))], source.labels.view(), columns)
-        return library.DataFrame(values, index=source.labels, columns=columns, copy=False)
-    return nw.from_numpy(values, [str(name) for name in names], backend=backend).to_native()
+    if source.labels is None:
+        return nw.from_numpy(values, [str(name) for name in names], backend=backend).to_native()
+    if set(map(type, names)) == {str}:  # Other labels can be equal yet differ in type.
+        return _builder(backend, tuple(names))(values, source.labels)
+    return backend.to_native_namespace().DataFrame(values, source.labels, list(names), copy=False)
 
 
 def from_columns(columns: dict[str, Array], backend: Any) -> Any:

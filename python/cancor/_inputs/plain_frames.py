@@ -80,7 +80,7 @@ def _column(series: Data, columns: Names, backend: object, index: object) -> Inp
 
 
 def _pandas_series(series: Data, _: str, columns: Names) -> Input | None:
-    values = series.values
+    values = series._values  # The public accessors make a view, at twice the cost of scoring it.
     if type(values) is not np.ndarray or values.dtype.kind not in "biuf":
         return None
     if columns is not None and len(values) == len(columns) > 1:

@@ -2,7 +2,8 @@
 
 import numbers
 from collections.abc import Callable, Hashable, Sequence
-from functools import lru_cache
+from functools import cache, lru_cache
+from importlib import import_module
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,12 @@ def is_dask(value: object) -> bool:
 
 def is_field(value: object) -> bool:
     return is_instance(value, "xarray", "DataArray")
+
+
+@cache
+def frame_tools() -> Any:
+    """Return the module for frames, which loads narwhals; an import statement is slower."""
+    return import_module("cancor._inputs.frames")
 
 
 def as_frame(value: Data, argument: str) -> Any:

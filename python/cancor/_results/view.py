@@ -2,23 +2,28 @@
 
 from collections.abc import Hashable, Sequence
 from functools import lru_cache
-from typing import Any, Literal
+from typing import Any, Literal, TypedDict, Unpack
 
 import numpy as np
 
-from cancor import _inputs
 from cancor._errors import import_extra
-from cancor._inputs import Input, Schema, explained
+from cancor._inputs import Input, Schema, explained, is_dask, read, read_confounds, require_aligned
 from cancor._inputs.empty import blanked
-from cancor._inputs.reading import plain_reader
+from cancor._inputs.reading import frame_tools, plain_reader
 from cancor._native import core
-from cancor._options import choice, options
-from cancor._records import counts, field
+from cancor._options import DEFAULTS, choice
+from cancor._results.records import counts, field, pack, unpack
 from cancor._types import Array, Data, Fitted, Floats, frozen
 
-MissingRows = Literal["raise", "nan"]
-_DEFAULTS = options()
+_DEFAULTS = DEFAULTS.core
 _ARGUMENTS = ("X", "Y")
+
+
+class MappingOptions(TypedDict, total=False):
+    confounds: Data
+    dim: Hashable
+    missing: Literal["raise", "nan"]
+    threads: int | None
 
 
 @lru_cache(maxsize=16)
@@ -43,7 +48,7 @@ class View:
 
     def _labels(self, side: int) -> Sequence[Hashable]:
         """Return a side's names, or x0, x1, ... for an array."""
-        numbered = (f"{'xy'[side]}{j}" for j in range(self._fitted[1:3][side]))
+        numbered = (f"{'xy'[side]}{j}" for j in range(self._fitted[1].cols(side)))
         return self._schema[_ARGUMENTS[side]].names or tuple(numbered)
 
     @property
@@ -112,24 +117,15 @@ class View:
             field = to_field(values, self._labels(self._side), ["pair", *batch], "column")
             maps[name] = field.transpose(..., "pair")
         dataset = import_extra("xarray", "xarray").Dataset(maps)
-        return dataset.assign_coords(pair=list(score_names(self._fitted[3])))
+        return dataset.assign_coords(pair=list(score_names(self._fitted[1].k)))
 
-    def transform(
-        self,
-        data: Data,
-        *,
-        confounds: Data = None,
-        dim: Hashable = None,
-        missing: MissingRows = "raise",
-        threads: int | None = None,
-    ) -> Any:
+    def transform(self, data: Data, **options: Unpack[MappingOptions]) -> Any:
         """Return the scores (n, k) of rows; a 1-D input of length p is one row.
 
         Labelled columns are matched by name, and a frame or field gives its like; a Dask collection
         stays lazy. With ``missing="nan"``, a row that holds NaN scores NaN instead of raising.
         """
-        plain = confounds is None and threads is None and missing == "raise"
-        if plain and self._columns.empty is None:
+        if not options and self._columns.empty is None:
             if type(data) is np.ndarray:
                 scores = core.transform(self._fitted, self._side, data, None, _DEFAULTS)
                 if scores is not None:
@@ -144,35 +140,33 @@ class View:
                     return scores if scores.ndim == 1 else self._like(source, scores, None)
                 except ValueError:
                     pass  # The long way explains it.
-        return self._map_rows(data, confounds, dim, missing, threads, None)
+        return self._map_rows(data, None, **options)
 
     def inverse_transform(self, scores: Data, *, confounds: Data = None) -> Any:
         """Return the least-squares reconstruction of this side's columns from its scores."""
-        return self._map_rows(scores, confounds, None, "nan", None, self._side)
+        return self._map_rows(scores, self._side, confounds=confounds, missing="nan")
 
-    def _predict(
-        self, data: Data, confounds: Data, dim: Hashable, missing: MissingRows, threads: int | None
-    ) -> Any:
+    def _predict(self, data: Data, options: MappingOptions) -> Any:
         target = 1 - self._side
-        plain = confounds is None and threads is None and missing == "raise"
-        plain = plain and self._columns.empty is self._schema["Y"].empty is None
+        plain = not options and self._columns.empty is self._schema["Y"].empty is None
         if plain and type(data) is np.ndarray and target in self._predictors:
             values = core.predict(self._predictors[target], data, None, _DEFAULTS)
             if values is not None:
                 return values
-        return self._map_rows(data, confounds, dim, missing, threads, target)
+        return self._map_rows(data, target, **options)
 
     def _output_names(self, target: int | None) -> Sequence[Hashable]:
-        return score_names(self._fitted[3]) if target is None else self._labels(target)
+        return score_names(self._fitted[1].k) if target is None else self._labels(target)
 
     def _map_rows(
         self,
         data: Data,
-        confounds: Data,
-        dim: Hashable,
-        missing: MissingRows,
-        threads: int | None,
         target: int | None,
+        *,
+        confounds: Data = None,
+        dim: Hashable = None,
+        missing: str = "raise",
+        threads: int | None = None,
     ) -> Any:
         """Map rows of any kind to their scores, or to the columns of the side `target`.
 
@@ -181,30 +175,32 @@ class View:
         settings = _DEFAULTS
         if missing != "raise" or threads is not None:
             keep_going = choice("missing", missing, ("raise", "nan"))
-            settings = options(missing="drop" if keep_going else "raise", threads=threads)
-        if _inputs.is_dask(data):
-            from cancor import _dask
+            settings = DEFAULTS.but(missing="drop" if keep_going else "raise", threads=threads).core
+        if is_dask(data):
+            from cancor._inputs import chunks
 
             def of_chunk(chunk: Data, confounds: Data) -> Any:
-                return self._map_rows(chunk, confounds, None, missing, threads or 1, target)
+                return self._map_rows(
+                    chunk, target, confounds=confounds, missing=missing, threads=threads or 1
+                )
 
-            _dask.require_one_problem(self._fitted[0].shape[:-1])
-            return _dask.map_rows(of_chunk, data, confounds, self._output_names(target))
+            chunks.require_one_problem(self._fitted[0].shape[:-1])
+            return chunks.map_rows(of_chunk, data, confounds, self._output_names(target))
         if target == self._side:
-            argument, width = "scores", self._fitted[3]
-            source = _inputs.read(data, argument, score_names(width))
+            argument, width = "scores", self._fitted[1].k
+            source = read(data, argument, score_names(width))
         else:
-            argument, width = _ARGUMENTS[self._side], self._fitted[1:3][self._side]
-            source = _inputs.read(data, argument, self._columns.names, dim)
+            argument, width = _ARGUMENTS[self._side], self._fitted[1].cols(self._side)
+            source = read(data, argument, self._columns.names, dim)
             source = blanked(source, self._columns.empty)
         tables: dict[str, Input] = {argument: source}
         given = None
         if confounds is not None:
             row_dim = source.row_dims[0] if source.row_dims else None
-            beside = _inputs.read_confounds(confounds, self._schema["confounds"], row_dim)
+            beside = read_confounds(confounds, self._schema["confounds"], row_dim)
             tables["confounds"], given = beside, beside.values
             if source.values.shape != (width,):  # The index of one row names its columns.
-                _inputs.require_aligned({argument: source.labels, "confounds": beside.labels})
+                require_aligned({argument: source.labels, "confounds": beside.labels})
         with explained(tables, fitting=False):
             if target is None:
                 out = core.transform(self._fitted, self._side, source.values, given, settings)
@@ -225,19 +221,20 @@ class View:
             return fields.like(source, out, self._output_names(target), across)
         if source.backend is None or out.ndim != 2:
             return out
-        import cancor._inputs.frames as frames
+        return frame_tools().like(source, out, self._output_names(target))
 
-        return frames.like(source, out, self._output_names(target))
+    @classmethod
+    def _restore(cls, side: int, *packed: Any) -> "View":
+        fitted, schema, _ = unpack(*packed)
+        return cls(fitted, side, schema)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        from cancor._result import Result
-
-        return getattr, (Result(self._fitted, self._schema), "xy"[self._side])
+        return View._restore, (self._side, *pack(self._fitted, self._schema))
 
     def __repr__(self) -> str:
         batch = self._fitted[0].shape[:-1]
         detail = f"batch {batch}" if batch else f"rank {self.rank}"
-        columns, pairs = self._fitted[1 + self._side], self._fitted[3]
+        columns, pairs = self._fitted[1].cols(self._side), self._fitted[1].k
         return (
             f"<cancor.View of {_ARGUMENTS[self._side]}: {columns} columns, {detail}, {pairs} pairs>"
         )

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from cancor import _inputs
+from cancor._inputs import Input, Inputs, read
 from cancor._native import core
-from cancor._options import is_pair, options, penalties
+from cancor._options import DEFAULTS, Settings, is_pair, penalties
 from cancor._types import Data, frozen
 
 
@@ -17,15 +17,15 @@ class Prepared:
     __slots__ = ("_core", "_input", "_reg", "_scale")
 
     def __init__(
-        self, source: _inputs.Input, reg: float | str, scale: bool, threads: int | None = None
+        self, source: Input, reg: float | str, scale: bool, threads: int | None = None
     ) -> None:
         self._input = source._replace(
             values=frozen(np.array(source.values, order="C")), backend=None
         )
         self._reg = reg
         self._scale = scale
-        settings = options(reg=reg, scale=scale, threads=threads)
-        self._core = core.Prepared(self._input.table, settings)
+        chosen = DEFAULTS.but(reg=reg, scale=scale, threads=threads)
+        self._core = core.Prepared(self._input.table, chosen.core)
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -37,8 +37,9 @@ class Prepared:
         """The penalty of Y."""
         return self._reg
 
-    def _penalties(self, reg: Any) -> tuple[float | str, float | str]:
+    def _penalties(self, chosen: Settings) -> tuple[float | str, float | str]:
         """Return the pair that a call's `reg` means, given that Y's is already fixed."""
+        reg = chosen.given.get("reg", 0.0)
         x, y = penalties(reg)
         if y != self._reg and (is_pair(reg) or self._reg == 0):
             raise ValueError(
@@ -46,6 +47,19 @@ class Prepared:
                 f"pass reg=({x!r}, {self._reg!r}), or use prepare(Y, reg={y!r})"
             )
         return x, self._reg
+
+    def _as_table(self, chosen: Settings) -> tuple[Settings, Input]:
+        """Return what fits the same, for a call that cannot use the factors."""
+        if self._reg != 0 and self._scale != chosen.core.x.scale:
+            raise ValueError("scale differs from that with which Y was prepared")
+        return chosen.but(reg=self._penalties(chosen)), self._input
+
+    def _fit(self, inputs: Inputs, chosen: Settings) -> Any:
+        self._penalties(chosen)
+        x, _, weights, confounds = inputs.tables
+        has_gaps = inputs.y.empty is not None  # It was factorised with them.
+        factors = Prepared(inputs.y, self._reg, self._scale) if has_gaps else self
+        return factors._core.fit(x, weights, confounds, chosen.core)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Prepared, (self._input, self._reg, self._scale)
@@ -70,4 +84,4 @@ def prepare(
     """
     if is_pair(reg):
         raise ValueError("reg for prepare is the penalty of Y alone; give one number")
-    return Prepared(_inputs.read(Y, "Y", None, dim), penalties(reg)[0], scale, threads)
+    return Prepared(read(Y, "Y", None, dim), penalties(reg)[0], scale, threads)

@@ -1,27 +1,16 @@
 """Held-out scores, and the choice of penalties by them."""
 
-from collections.abc import Hashable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 
-from cancor import _inputs
-from cancor._options import is_tuned, options
-from cancor._resampling import (
-    Folds,
-    Labels,
-    fit_all_rows,
-    folds_of,
-    job,
-    labels_of,
-    memory_of,
-    rows_named,
-    running,
-    seed_of,
-)
-from cancor._result import Result, listed
-from cancor._types import Data, Floats, Missing, Reg, Rows, Solver, frozen
+from cancor._inference.analysis import Analysis, seed_of
+from cancor._inference.folds import folds_of
+from cancor._native import core
+from cancor._options import ResamplingOptions
+from cancor._results.result import Result, listed
+from cancor._types import Data, Floats, Rows, frozen
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -85,22 +74,13 @@ def _grids(grid: Any) -> tuple[list[list[float]], bool]:
     return [item.tolist() for item in lists], shared
 
 
-def tuned_penalties(
-    inputs: _inputs.Inputs,
-    scale: bool,
-    missing: Missing,
-    threads: int | None,
-    memory: int,
-    groups: Labels = Labels(),  # noqa: B008
-) -> tuple[float, float]:
-    """Return what ``reg="cv"`` means: the choice of `tune` with its defaults."""
-    if max(inputs.x.values.ndim, inputs.y.values.ndim) > 2:
-        raise ValueError('reg="cv" takes one problem; for a batch, use reg="auto" or a number')
-    chosen = options(1, scale=scale, missing=missing, threads=threads)
-    folds = Folds(min(5, groups.distinct or 5))
-    with running(inputs, None, "tune", folds.number) as report:
-        work = job(inputs, chosen, fold_seed=seed_of(0), labels=groups, folds=folds, memory=memory)
-        return work.tune(report, [[], []])[3:]
+def _folds(analysis: Analysis, cv: Any, groups: Data, rng: Any) -> tuple[int, dict[str, Any]]:
+    """Return the count of folds, and the plan that makes them."""
+    plan = folds_of(cv, analysis.inputs, analysis.labels(groups, "groups"))
+    if groups is None:
+        analysis.find_memory()
+    count = plan["folds"] or plan["groups"].distinct or analysis.inputs.x.rows
+    return count, plan | {"fold_seed": seed_of(rng)}
 
 
 def tune(
@@ -111,15 +91,10 @@ def tune(
     grid: Any = None,
     cv: Any = 5,
     groups: Data = None,
-    rows: Rows = "auto",
     rng: Any = 0,
-    scale: bool = True,
     sample_weight: Data = None,
     confounds: Data = None,
-    dim: Hashable = None,
-    missing: Missing = "raise",
-    threads: int | None = None,
-    progress: bool | None = None,
+    **options: Unpack[ResamplingOptions],
 ) -> Tuning:
     """Choose the ridge penalties that give the highest held-out correlation.
 
@@ -142,20 +117,21 @@ def tune(
 
     The other arguments are those of `fit`.
     """
-    chosen = options(n_components, scale=scale, missing=missing, threads=threads)
+    if "reg" in options:
+        raise TypeError("tune chooses reg; pass the penalties to try as grid")
     lists, shared = _grids(grid)
-    inputs = _inputs.read_all(X, Y, sample_weight, confounds, dim=dim, missing=missing)
-    folds, labels = folds_of(cv, inputs, labels_of(groups, "groups", inputs))
-    memory = memory_of(rows, inputs, missing, threads, designed=groups is not None)
-    work = job(inputs, chosen, fold_seed=seed_of(rng), labels=labels, folds=folds, memory=memory)
-    with running(inputs, progress, "tune", folds.total(inputs, labels)) as report:
-        x_grid, y_grid, scores, x_reg, y_reg = work.tune(report, lists)
+    analysis = Analysis.read(
+        ResamplingOptions, n_components, options, X, Y, sample_weight, confounds
+    )
+    count, plan = _folds(analysis, cv, groups, rng)
+    out = analysis.run(core.tune, count, lists, **plan)
+    x_grid, y_grid, best = frozen(out["x_grid"]), frozen(out["y_grid"]), tuple(out["best"])
     return Tuning(
-        frozen(x_grid) if shared else (frozen(x_grid), frozen(y_grid)),
-        frozen(scores).reshape(len(x_grid), len(y_grid)),
-        (x_reg, y_reg),
-        fit_all_rows(inputs, n_components, (x_reg, y_reg), scale, missing, threads),
-        rows_named(memory),
+        x_grid if shared else (x_grid, y_grid),
+        frozen(out["scores"]).reshape(len(x_grid), len(y_grid)),
+        best,
+        analysis.fit(analysis.chosen.but(reg=best)),
+        analysis.rows,
     )
 
 
@@ -164,46 +140,28 @@ def cross_validate(
     Y: Data,
     n_components: int | None = None,
     *,
-    reg: Reg = 0.0,
     cv: Any = 5,
     groups: Data = None,
-    rows: Rows = "auto",
     rng: Any = 0,
-    scale: bool = True,
-    solver: Solver = "auto",
     sample_weight: Data = None,
     confounds: Data = None,
-    dim: Hashable = None,
-    missing: Missing = "raise",
-    threads: int | None = None,
-    progress: bool | None = None,
+    **options: Unpack[ResamplingOptions],
 ) -> CrossValidation:
     """Return the correlations on rows that the fit has not seen.
 
     Means, scales, confounds and ``reg="auto"`` or ``"cv"`` are fitted inside each training fold.
     The arguments are those of `tune` and `fit`.
     """
-    tuned = is_tuned(reg)
-    chosen = options(n_components, 0.0 if tuned else reg, scale, solver, missing, threads=threads)
-    inputs = _inputs.read_all(X, Y, sample_weight, confounds, dim=dim, missing=missing)
-    folds, labels = folds_of(cv, inputs, labels_of(groups, "groups", inputs))
-    memory = memory_of(rows, inputs, missing, threads, designed=groups is not None)
-    work = job(
-        inputs,
-        chosen,
-        fold_seed=seed_of(rng),
-        labels=labels,
-        folds=folds,
-        memory=memory,
-        tuned=tuned,
+    analysis = Analysis.read(
+        ResamplingOptions, n_components, options, X, Y, sample_weight, confounds
     )
-    with running(inputs, progress, "cross_validate", folds.total(inputs, labels)) as report:
-        overall, by_fold, penalties, u, v, pooled = work.cross_validate(report)
+    count, plan = _folds(analysis, cv, groups, rng)
+    out = analysis.run(core.cross_validate, count, **plan)
+    k = len(out["correlations"])
+    by_fold, u, v = (
+        frozen(out[name]).reshape(-1, k) for name in ("fold_correlations", "x_scores", "y_scores")
+    )
+    penalties = frozen(out["fold_regs"]).reshape(-1, 2)
     return CrossValidation(
-        frozen(overall),
-        frozen(by_fold).reshape(-1, len(overall)),
-        frozen(penalties).reshape(-1, 2),
-        pooled,
-        rows_named(memory),
-        (frozen(u).reshape(-1, len(overall)), frozen(v).reshape(-1, len(overall))),
+        frozen(out["correlations"]), by_fold, penalties, out["pooled"], analysis.rows, (u, v)
     )

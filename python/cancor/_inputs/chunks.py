@@ -1,4 +1,4 @@
-"""Dask arrays and data frames: Moments of each chunk, merged in a tree on the user's scheduler."""
+"""Dask arrays and data frames: their chunks of rows, paired, then mapped or reduced lazily."""
 
 import math
 import re
@@ -9,11 +9,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from cancor._errors import import_extra
-from cancor._inputs import is_dask
-from cancor._moments import Moments
-from cancor._options import options, penalties
-from cancor._result import Result
-from cancor._types import Data, Floats, Missing, Reg
+from cancor._inputs.reading import is_dask
+from cancor._types import Data
 
 dask = import_extra("dask", "dask")
 dask_optimization = import_extra("dask.optimization", "dask")
@@ -185,25 +182,19 @@ def _tasks(
     ], edges
 
 
-def _merge(parts: list[list[Moments]], count: int) -> list[Moments]:
-    totals = [Moments() for _ in range(count)]  # The parts stay unchanged: a task may run again.
-    for part in parts:
-        for total, moments in zip(totals, part, strict=True):
-            total.merge(moments, threads=1)
-    return totals
+def reduce_rows(
+    summarise: Callable[..., Any], merge: Callable[[list[Any]], Any], arguments: dict[str, Data]
+) -> Any:
+    """Merge, in a tree, what `summarise` makes of each chunk. Tasks may run again, so `merge` must
+    leave its parts unchanged.
+    """
 
-
-def _reduce(
-    summarise: Callable[..., list[Moments]], count: int, arguments: dict[str, Data]
-) -> list[Moments]:
-    """Merge, in a tree, the `count` Moments that `summarise` makes of each chunk."""
-
-    def compute(count_rows: bool) -> list[Moments]:
+    def compute(count_rows: bool) -> Any:
         level = _tasks(summarise, arguments, count_rows)[0]
         while len(level) != 1:
             starts = range(0, max(len(level), 1), _FAN_IN)
-            level = [dask.delayed(_merge)(level[i : i + _FAN_IN], count) for i in starts]
-        return list(level[0].compute())
+            level = [dask.delayed(merge)(level[i : i + _FAN_IN]) for i in starts]
+        return level[0].compute()
 
     try:
         return compute(count_rows=False)
@@ -211,37 +202,12 @@ def _reduce(
         return compute(count_rows=True)
 
 
-def fit(
-    X: Data,
-    Y: Data,
-    weights: Data,
-    n_components: int | None,
-    reg: Reg,
-    scale: bool,
-    missing: Missing,
-    threads: int | None,
-) -> Result:
-    options(n_components, reg, scale, missing=missing, threads=threads)  # Fail before any work.
-    if "auto" in penalties(reg):
-        raise ValueError(
-            'reg="auto" needs a second pass over the rows; estimate it on a sample that fits in '
-            "memory, and pass the number"
-        )
-
-    def summarise(x: Data, y: Data, w: Data) -> list[Moments]:
-        # The scheduler already runs a task on each core.
-        return [Moments().update(x, y, sample_weight=w, missing=missing, threads=threads or 1)]
-
-    (moments,) = _reduce(summarise, 1, {"X": X, "Y": Y, "sample_weight": weights})
-    return moments.fit(n_components, reg=reg, scale=scale, threads=threads)
-
-
 def require_one_problem(batch_shape: tuple[int, ...]) -> None:
     if batch_shape:
         raise ValueError("a Dask collection takes the result of one problem, not a batch")
 
 
-def _as_table(rows: Data) -> Data:
+def as_table(rows: Data) -> Data:
     """A 1-D chunk is a column, even when its length is that of a row."""
     if getattr(rows, "ndim", 2) != 1:
         return rows
@@ -254,7 +220,7 @@ def map_rows(
     """Apply `function` lazily to each chunk of rows, giving a collection of the same kind."""
 
     def apply(rows: Data, given: Data = None) -> Any:
-        return function(_as_table(rows), confounds=given)
+        return function(as_table(rows), confounds=given)
 
     if _is_frame(data):
         meta = data._meta.iloc[:0].index.to_frame()[[]].reindex(columns=list(names)).astype(float)
@@ -269,42 +235,3 @@ def map_rows(
         for task, length in zip(tasks, lengths, strict=True)
     ]
     return dask_array.concatenate(blocks) if blocks else dask_array.empty((0, len(names)))
-
-
-def score(
-    result: Result,
-    X: Data,
-    Y: Data,
-    weights: Data,
-    confounds: Data,
-    missing: Missing,
-    threads: int | None,
-) -> Floats:
-    options(missing=missing, threads=threads)
-    require_one_problem(result.shape)
-    live = min(len(result.correlations), int(result.x.rank), int(result.y.rank))
-
-    def summarise(x: Data, y: Data, w: Data, given: Data) -> list[Moments]:
-        both = result.transform(
-            _as_table(x),
-            _as_table(y),
-            confounds=given,
-            missing="nan" if missing == "drop" else missing,
-            threads=threads or 1,
-        )
-        u, v = (np.asarray(scores).T[:live] for scores in both)
-        return [
-            Moments().update(a, b, sample_weight=w, missing=missing, threads=1)
-            for a, b in zip(u, v, strict=True)
-        ]
-
-    scores = np.zeros_like(result.correlations)
-    arguments = {"X": X, "Y": Y, "sample_weight": weights, "confounds": confounds}
-    for pair, moments in enumerate(_reduce(summarise, live, arguments)):
-        try:  # A penalty changes nothing for one column a side, but lets two rows be fitted.
-            scores[pair] = moments.fit(reg=1).y.cross_loadings[0, 0]
-        except ValueError:
-            if moments.n_samples < 2:
-                raise
-            scores[pair] = np.nan  # The scores are constant.
-    return scores

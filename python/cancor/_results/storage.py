@@ -5,9 +5,9 @@ Pickles hold the same arrays, so they too outlast changes to the records in memo
 
 import math
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from os import PathLike
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 
@@ -18,9 +18,7 @@ from cancor._types import Array, Names
 if TYPE_CHECKING:
     from zipfile import ZipFile
 
-    from cancor._moments import Moments
-    from cancor._result import Result
-
+_Loaded = TypeVar("_Loaded")
 FORMAT_VERSION = 2
 
 
@@ -104,12 +102,9 @@ def pack(
 
 def unpack(
     contents: dict[str, Array], names: dict[str, Names] | None = None, groups: Array | None = None
-) -> "Result | Moments":
-    """Rebuild what was packed. A pickle passes the labels too, as the objects that they are."""
+) -> tuple[dict[str, Array], Schema, Array | None]:
+    """Return the arrays in today's format, the columns and the groups. Pickles pass the labels."""
     import json
-
-    from cancor._moments import Moments
-    from cancor._result import Result
 
     kind = str(contents.get("kind"))
     if not kind.startswith("cancor."):
@@ -127,12 +122,9 @@ def unpack(
         )
         if "groups" in names:
             groups = np.fromiter(names.pop("groups") or (), object).reshape(contents["ok"].shape)
-    schema = _schema_from(names, contents)
-    if kind == "cancor.Moments":
-        if version == 1:  # It summed in no basis, and did not record the digits of the values.
-            contents = contents | dict.fromkeys(("x_basis", "y_basis", "digits"), np.empty(0))
-        return Moments._restore(contents, schema)
-    return Result._restore(contents, schema, groups)
+    if kind == "cancor.Moments" and version == 1:  # It had no bases, and no record of the digits.
+        contents = contents | dict.fromkeys(("x_basis", "y_basis", "digits"), np.empty(0))
+    return contents, _schema_from(names, contents), groups
 
 
 def check_schema(schema: Schema, sizes: Mapping[str, int]) -> None:
@@ -197,8 +189,7 @@ def _read_member(archive: "ZipFile", name: str, file_size: int) -> Array:
         return np.lib.format.read_array(stream, allow_pickle=False)
 
 
-def load(path: str | PathLike[str]) -> "Result | Moments":
-    """Read the Result or Moments that ``.save(path)`` wrote. No code in the file is ever run."""
+def read(path: str | PathLike[str], restore: Callable[[dict[str, Array]], _Loaded]) -> _Loaded:
     import zipfile
     import zlib
 
@@ -207,7 +198,7 @@ def load(path: str | PathLike[str]) -> "Result | Moments":
             with zipfile.ZipFile(file) as archive:
                 size = os.fstat(file.fileno()).st_size
                 members = archive.namelist() if "kind.npy" in archive.namelist() else []
-                return unpack({name[:-4]: _read_member(archive, name, size) for name in members})
+                return restore({name[:-4]: _read_member(archive, name, size) for name in members})
         except FormatError as error:
             raise ValueError(f"{os.fspath(path)!r} {error}") from None
         except (

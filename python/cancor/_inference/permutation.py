@@ -2,28 +2,17 @@
 
 import math
 import warnings
-from collections.abc import Hashable
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, Literal, Unpack
 
 import numpy as np
 
-from cancor import _inputs
+from cancor._inference.analysis import NO_LABELS, Analysis, Labels, seed_of
 from cancor._inputs.categories import finest_categories
-from cancor._options import choice, is_tuned, options, whole_number
-from cancor._resampling import (
-    Labels,
-    fit_all_rows,
-    job,
-    labels_of,
-    memory_of,
-    rows_named,
-    running,
-    seed_of,
-)
-from cancor._result import Result, listed
-from cancor._tuning import tuned_penalties
-from cancor._types import Codes, Data, Floats, Missing, Reg, Rows, frozen
+from cancor._native import core
+from cancor._options import ResamplingOptions, choice, whole_number
+from cancor._results.result import Result, listed
+from cancor._types import Codes, Data, Floats, Rows, frozen
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -70,16 +59,15 @@ def _orders(permutations: Any, n: int) -> Codes:
     return np.ascontiguousarray(orders, np.intp).ravel()
 
 
-def _implied_blocks(
-    inputs: _inputs.Inputs, rows: Rows, missing: Missing, threads: int | None
-) -> Labels:
+def _implied_blocks(analysis: Analysis) -> Labels:
     """Return the categorical confound with most levels: sites differ in variance too."""
-    if inputs.confounds is None or inputs.confounds.levels is None:
-        return Labels()
-    blocks = Labels(*finest_categories(inputs.confounds))
+    confounds = analysis.inputs.confounds
+    if confounds is None or confounds.levels is None:
+        return NO_LABELS
+    blocks = Labels(*finest_categories(confounds))
     # Labels that alternate along a series, such as conditions, are no stretches to shift within.
     alternates = np.count_nonzero(np.diff(blocks.codes)) >= 2 * blocks.distinct
-    return Labels() if alternates and memory_of(rows, inputs, missing, threads) else blocks
+    return NO_LABELS if alternates and analysis.find_memory() else blocks
 
 
 def _warn_of_few_orders(tested: int, asked: int, blocks: Labels, n: int, series: bool) -> None:
@@ -103,19 +91,13 @@ def permutation_test(
     n_components: int | None = None,
     *,
     n_resamples: int = 999,
-    reg: Reg = 0.0,
     confounds: Data = None,
     blocks: Data = None,
     groups: Data = None,
     permutations: Any = None,
-    rows: Rows = "auto",
     statistic: Literal["wilks", "roy"] = "wilks",
     rng: Any = None,
-    scale: bool = True,
-    dim: Hashable = None,
-    missing: Missing = "raise",
-    threads: int | None = None,
-    progress: bool | None = None,
+    **options: Unpack[ResamplingOptions],
 ) -> PermutationTest:
     """Test each pair in turn by shuffling rows (Winkler et al., 2020).
 
@@ -138,33 +120,23 @@ def permutation_test(
 
     The other arguments are those of `tune` and `fit`.
     """
-    tuned = is_tuned(reg)
-    chosen = options(n_components, 0.0 if tuned else reg, scale, missing=missing, threads=threads)
     count = whole_number("n_resamples", n_resamples)
-    inputs = _inputs.read_all(X, Y, None, confounds, dim=dim, missing=missing)
-    labels = labels_of(blocks, "blocks", inputs)
-    roy = bool(choice("statistic", statistic, ("wilks", "roy")))
-    together, orders = labels_of(groups, "groups", inputs), _orders(permutations, inputs.x.rows)
-    designed = groups is not None or permutations is not None
-    if blocks is None and not designed:
-        labels = _implied_blocks(inputs, rows, missing, threads)
-    memory = memory_of(rows, inputs, missing, threads, designed=designed, blocks=labels)
-    if tuned:
-        reg = tuned_penalties(inputs, scale, missing, threads, memory, together)
-    result = fit_all_rows(inputs, n_components, reg, scale, missing, threads)
-    work = job(
-        inputs,
-        chosen,
-        seed=seed_of(rng),
-        fold_seed=seed_of(0),
-        labels=labels,
-        resamples=count,
-        tuned=tuned,
-        memory=memory,
+    analysis = Analysis.read(ResamplingOptions, n_components, options, X, Y, None, confounds)
+    n, within = analysis.inputs.x.rows, analysis.labels(blocks, "blocks")
+    plan: dict[str, Any] = {
+        "roy": bool(choice("statistic", statistic, ("wilks", "roy"))),
+        "whole_groups": analysis.labels(groups, "groups"),
+        "permutations": _orders(permutations, n),
+    }
+    if groups is None and permutations is None:
+        within = _implied_blocks(analysis) if blocks is None else within
+        analysis.find_memory(within)
+    result = analysis.fit(analysis.resolved(plan["whole_groups"]))
+    out = analysis.run(
+        core.permutation_test, count, seed=seed_of(rng), groups=within, resamples=count, **plan
     )
-    with running(inputs, progress, "permutation_test", count) as report:
-        arrays = work.permutation_test(report, *together, orders, roy)
-    statistics, pvalues, null, first = map(frozen, arrays)
-    _warn_of_few_orders(len(first), count, labels, inputs.x.rows, memory > 0)
-    null = null.reshape(len(first), -1)
-    return PermutationTest(result, statistics, pvalues, null, first, rows_named(memory))
+    out = {name: frozen(values) for name, values in out.items()}
+    first = out["null_correlations"]
+    _warn_of_few_orders(len(first), count, within, n, analysis.memory > 0)
+    null = out["null_statistics"].reshape(len(first), -1)
+    return PermutationTest(result, out["statistics"], out["pvalues"], null, first, analysis.rows)

@@ -7,10 +7,9 @@ import numpy as np
 from scipy.special import chdtrc, fdtrc
 
 from cancor._native import core
-from cancor._records import field
-from cancor._result import Result
-from cancor._tables import Report, Table
-from cancor._types import Floats, frozen
+from cancor._results.records import field
+from cancor._results.tables import Report, Table
+from cancor._types import Fitted, Floats, frozen
 
 
 def _basis(n: Any) -> str:
@@ -72,17 +71,17 @@ class OverallTests(Report, dict[str, OverallTest]):
         return Table.stacked(title, "test", np.array(list(self)), columns)
 
 
-def refusal(result: Result) -> str | None:
+def refusal(fitted: Fitted) -> str | None:
     """Say why the tests do not apply, if they do not."""
     try:
-        core.step_statistics(result._fitted)
+        core.step_statistics(fitted)
     except ValueError as reason:
         return str(reason)
     return None
 
 
-def step_tests(result: Result) -> StepTests:
-    wilks, f, df1, df2, chi2 = frozen(core.step_statistics(result._fitted))
+def step_tests(fitted: Fitted) -> StepTests:
+    wilks, f, df1, df2, chi2 = frozen(core.step_statistics(fitted))
     return StepTests(
         wilks,
         f,
@@ -91,15 +90,15 @@ def step_tests(result: Result) -> StepTests:
         frozen(fdtrc(df1, df2, f)),
         chi2,
         frozen(chdtrc(df1, chi2)),
-        field(result._fitted, "test_samples")[()],
+        field(fitted, "test_samples")[()],
     )
 
 
 @np.errstate(divide="ignore", invalid="ignore", over="ignore")
-def overall_tests(result: Result) -> OverallTests:
-    wilks, f, df1, df2, _ = core.step_statistics(result._fitted)[..., 0]
+def overall_tests(fitted: Fitted) -> OverallTests:
+    wilks, f, df1, df2, _ = core.step_statistics(fitted)[..., 0]
     names = ("spectrum", "test_samples", "x_rank", "y_rank")
-    spectrum, n, p, q = (field(result._fitted, name) for name in names)
+    spectrum, n, p, q = (field(fitted, name) for name in names)
     squares = spectrum**2
     s, larger = np.minimum(p, q), np.maximum(p, q)
 
@@ -107,7 +106,9 @@ def overall_tests(result: Result) -> OverallTests:
         df2 = np.where(df2 > 0, df2, np.nan)  # With very few rows there is no approximation.
         f = ratio * df2 / df1
         values = (statistic, f, df1, df2, fdtrc(df1, df2, f))
-        return OverallTest(*(frozen(np.array(v)) if result.shape else float(v) for v in values))
+        return OverallTest(
+            *(frozen(np.array(v)) if fitted[0].ndim > 1 else float(v) for v in values)
+        )
 
     pillai = squares.sum(axis=-1)
     odds = squares / (1 - squares)

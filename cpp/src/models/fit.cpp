@@ -3,6 +3,7 @@
 
 #include "data/groups.hpp"
 #include "fitting/shared.hpp"
+#include "resampling/estimator.hpp"
 #include "runtime/message.hpp"
 #include "runtime/parallel.hpp"
 
@@ -11,7 +12,12 @@ namespace {
 
 Layout layout_for(const Data& data, const Options& options, Index rows) {
   const Index k = checked_components(options, data.x.cols, data.y.cols, static_cast<double>(rows));
-  return {data.x.cols, data.y.cols, k, data.confounds.cols, options.correlations_only};
+  return {data.x.cols,
+          data.y.cols,
+          k,
+          data.confounds.cols,
+          options.correlations_only,
+          estimator_for(options).extras(options)};
 }
 
 /// Small tables are fetched from memory one or two problems ahead; large ones, a block ahead.
@@ -36,7 +42,11 @@ void fit_batch(const Data& data, const Options& options, const Bank* prepared, O
   const auto label = [&](Index problem) { return shape.label(problem); };
   const Batch batch{shape.count(), static_cast<double>(data.x.rows), options, layout, records, open,
                     label};
-  if (!sharing_pays(data, shape, options, prepared != nullptr)) return batch.solve_all();
+  const Estimator& estimator = estimator_for(options);
+  if (!estimator.solves_from_sums(options) ||
+      !sharing_pays(data, shape, options, prepared != nullptr)) {
+    return estimator.solve_all(batch);
+  }
   solve_shared(data, shape, prepared, batch);
 }
 
@@ -62,7 +72,7 @@ void fit_groups(const Data& data, const Labels& groups, const Options& options, 
   };
   const auto label = [](Index group) { return message("problem ", group, ": "); };
   const double typical = work_of(data.x.rows) / work_of(std::max<Index>(groups.count, 1));
-  Batch{groups.count, typical, options, layout, records, open, label}.solve_all();
+  estimator_for(options).solve_all({groups.count, typical, options, layout, records, open, label});
 }
 
 struct Prepared::State {

@@ -1,4 +1,4 @@
-#include "resampling/stepwise.hpp"
+#include "models/ridge/stepwise.hpp"
 
 #include "fitting/lanes.hpp"
 #include "linalg/cholesky.hpp"
@@ -120,7 +120,7 @@ void test_orders(const Variates& variates, std::span<const Index* const> orders,
     stepwise_statistics(products[0], steps, variates.to_correlation > 0, targets[0]);
   } else {
     std::fill(products.begin() + std::ssize(orders), products.end(), products[0]);
-    Pack* statistics = scratch->take<Pack>(steps + 1);
+    auto* statistics = scratch->take<Lanes>(steps + 1);
     stepwise_statistics(gather(scratch, products), steps, variates.to_correlation > 0, statistics);
     scatter(statistics, steps + 1, targets);
   }

@@ -2,26 +2,16 @@
 
 import numbers
 import warnings
-from collections.abc import Hashable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 
-from cancor import _inputs
-from cancor._options import is_tuned, options, whole_number
-from cancor._resampling import (
-    fit_all_rows,
-    job,
-    labels_of,
-    memory_of,
-    rows_named,
-    running,
-    seed_of,
-)
-from cancor._result import Result
-from cancor._tuning import tuned_penalties
-from cancor._types import Array, Data, Floats, Missing, Reg, Rows, frozen
+from cancor._inference.analysis import Analysis, seed_of
+from cancor._native import core
+from cancor._options import ResamplingOptions, whole_number
+from cancor._results.result import Result
+from cancor._types import Array, Data, Floats, Rows, frozen
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -78,16 +68,10 @@ def bootstrap(
     *,
     n_resamples: int = 1000,
     confidence_level: float = 0.95,
-    reg: Reg = 0.0,
     groups: Data = None,
-    rows: Rows = "auto",
     rng: Any = None,
-    scale: bool = True,
     confounds: Data = None,
-    dim: Hashable = None,
-    missing: Missing = "raise",
-    threads: int | None = None,
-    progress: bool | None = None,
+    **options: Unpack[ResamplingOptions],
 ) -> Bootstrap:
     """Return intervals for weights and loadings, and out-of-bag correlations.
 
@@ -99,45 +83,30 @@ def bootstrap(
     if not (isinstance(confidence_level, numbers.Real) and 0 < confidence_level < 1):
         raise ValueError(f"confidence_level is {confidence_level!r}; it must be between 0 and 1")
     seed = seed_of(rng)
-    inputs = _inputs.read_all(X, Y, None, confounds, dim=dim, missing=missing)
-    labels = labels_of(groups, "groups", inputs)
-    memory = memory_of(rows, inputs, missing, threads, designed=groups is not None)
-    tuned = is_tuned(reg)
-    if tuned:
-        reg = tuned_penalties(inputs, scale, missing, threads, memory, labels)
-    result = fit_all_rows(inputs, n_components, reg, scale, missing, threads)
-    chosen = options(n_components, reg, scale, missing=missing, threads=threads)
-    work = job(
-        inputs,
-        chosen,
-        seed=seed,
-        fold_seed=seed_of(0),
-        labels=labels,
-        resamples=count,
-        tuned=tuned,
-        memory=memory,
+    analysis = Analysis.read(ResamplingOptions, n_components, options, X, Y, None, confounds)
+    labels = analysis.labels(groups, "groups")
+    if groups is None:
+        analysis.find_memory()
+    chosen = analysis.resolved(labels)
+    result = analysis.fit(chosen)
+    plan = {
+        "seed": seed,
+        "groups": labels,
+        "resamples": count,
+        "tune_penalties": analysis.chosen.tuned,
+    }
+    out = analysis.run(
+        core.bootstrap, count, result._fitted, confidence_level, chosen=chosen, **plan
     )
-    with running(inputs, progress, "bootstrap", count) as report:
-        low, high, error, oob, linked, degenerate = work.bootstrap(
-            report, result._fitted, confidence_level
-        )
-    if degenerate:
+    if degenerate := out["degenerate"]:
         warnings.warn(
             f"{degenerate} of {count} resamples were degenerate and are left out of the intervals; "
             "a penalty, or dropping columns that are nearly constant, avoids that",
             stacklevel=2,
         )
-    _, p, q, k, _ = result._fitted
-    ends = frozen(np.stack([low, high, error])).reshape(3, -1, k)
+    p, q, k = (layout := result._fitted[1]).p, layout.q, layout.k
+    ends = frozen(np.stack([out["low"], out["high"], out["standard_error"]])).reshape(3, -1, k)
     parts = [Interval(*part) for part in np.split(ends, np.cumsum([p, p, q]), axis=1)]
     x, y = SideIntervals(*parts[:2]), SideIntervals(*parts[2:])
-    return Bootstrap(
-        result,
-        x,
-        y,
-        frozen(oob).reshape(count, k),
-        degenerate,
-        confidence_level,
-        rows_named(memory),
-        frozen(np.array(linked)),
-    )
+    oob, linked = frozen(out["oob_correlations"]).reshape(count, k), frozen(np.array(out["linked"]))
+    return Bootstrap(result, x, y, oob, degenerate, confidence_level, analysis.rows, linked)

@@ -1,7 +1,7 @@
 #pragma once
 
+#include "models/ridge/stepwise.hpp"
 #include "resampling/pairings.hpp"
-#include "resampling/stepwise.hpp"
 
 namespace cancor {
 

@@ -1,23 +1,22 @@
 """The result of a fit."""
 
-from collections.abc import Hashable, Iterator
+from collections.abc import Iterator
 from os import PathLike
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
 
-from cancor import _inputs, _storage
-from cancor._inputs import UNKNOWN, Schema, explained
+from cancor._inputs import UNKNOWN, Schema, explained, is_dask, read_all, require_aligned
 from cancor._inputs.reading import row_labels
 from cancor._native import core
-from cancor._options import options
-from cancor._records import LARGE, counts, field, from_fields, to_fields
-from cancor._types import Array, Data, Fitted, Floats, Missing, frozen
-from cancor._view import MissingRows, View
+from cancor._options import ReadingOptions, settings
+from cancor._results.records import LARGE, counts, field, pack, unpack
+from cancor._results.view import MappingOptions, View
+from cancor._types import Array, Data, Fitted, Floats, frozen
 
 if TYPE_CHECKING:
-    from cancor._significance import OverallTests, StepTests
-    from cancor._summary import Summary
+    from cancor._results.significance import OverallTests, StepTests
+    from cancor._results.summary import Summary
 
 
 def listed(values: Array, most: int = 6) -> str:
@@ -46,11 +45,11 @@ class Result:
     @property
     def correlations(self) -> Floats:
         """(k,): the Pearson correlations of the paired training scores."""
-        records, _, _, k, _ = self._fitted
+        records, layout = self._fitted
         if records.size > LARGE:
             return field(self._fitted, "correlations")
         # The first field, reached directly for the sake of latency.
-        return records[:k] if records.ndim == 1 else records[..., :k]
+        return records[: layout.k] if records.ndim == 1 else records[..., : layout.k]
 
     @property
     def penalized_correlations(self) -> Floats:
@@ -108,23 +107,11 @@ class Result:
             self._y = View(self._fitted, 1, self._schema)
             return self._y
 
-    def transform(
-        self,
-        X: Data,
-        Y: Data,
-        *,
-        confounds: Data = None,
-        dim: Hashable = None,
-        missing: MissingRows = "raise",
-        threads: int | None = None,
-    ) -> tuple[Any, Any]:
+    def transform(self, X: Data, Y: Data, **options: Unpack[MappingOptions]) -> tuple[Any, Any]:
         """Return the scores of X and of Y; see `View.transform`."""
-        scores = (
-            self.x.transform(X, confounds=confounds, dim=dim, missing=missing, threads=threads),
-            self.y.transform(Y, confounds=confounds, dim=dim, missing=missing, threads=threads),
-        )
+        scores = self.x.transform(X, **options), self.y.transform(Y, **options)
         if type(X) is not np.ndarray and np.ndim(scores[0]) == 2:
-            _inputs.require_aligned({"X": row_labels(scores[0]), "Y": row_labels(scores[1])})
+            require_aligned({"X": row_labels(scores[0]), "Y": row_labels(scores[1])})
         return scores
 
     def score(
@@ -134,72 +121,55 @@ class Result:
         *,
         sample_weight: Data = None,
         confounds: Data = None,
-        dim: Hashable = None,
-        missing: Missing = "raise",
-        threads: int | None = None,
+        **options: Unpack[ReadingOptions],
     ) -> Floats:
         """Return the correlations (k,) of the paired scores of new rows.
 
         They can be negative. A pair past the rank gives 0, and constant scores give NaN.
         """
-        if _inputs.is_dask(X) or _inputs.is_dask(Y):
-            from cancor import _dask
+        chosen = settings(ReadingOptions, None, options)
+        if is_dask(X) or is_dask(Y):
+            from cancor._results.chunked_score import score_chunks
 
-            return _dask.score(self, X, Y, sample_weight, confounds, missing, threads)
-        inputs = _inputs.read_all(X, Y, sample_weight, confounds, self._schema, dim=dim)
+            return score_chunks(self, X, Y, sample_weight, confounds, chosen)
+        inputs = read_all(X, Y, sample_weight, confounds, self._schema, dim=chosen.dim)
         with explained(inputs, fitting=False):
-            return core.score(
-                self._fitted, *inputs.tables, options(missing=missing, threads=threads)
-            )
+            return core.score(self._fitted, *inputs.tables, chosen.core)
 
-    def predict(
-        self,
-        X: Data,
-        *,
-        confounds: Data = None,
-        dim: Hashable = None,
-        missing: MissingRows = "raise",
-        threads: int | None = None,
-    ) -> Any:
+    def predict(self, X: Data, **options: Unpack[MappingOptions]) -> Any:
         """Return the prediction of Y from the k scores of X and any confounds, under X's ridge."""
-        return self.x._predict(X, confounds, dim, missing, threads)
+        return self.x._predict(X, options)
 
     def tests(self) -> "StepTests":
         """Test, step by step, that a correlation and all those after it are zero."""
-        from cancor._significance import step_tests
+        from cancor._results.significance import step_tests
 
-        return step_tests(self)
+        return step_tests(self._fitted)
 
     def overall_tests(self) -> "OverallTests":
         """Test that all correlations are zero, by Wilks, Pillai, Hotelling-Lawley and Roy."""
-        from cancor._significance import overall_tests
+        from cancor._results.significance import overall_tests
 
-        return overall_tests(self)
+        return overall_tests(self._fitted)
 
     def summary(self) -> "Summary":
         """Return a report, which prints as text, shows as HTML and converts to data frames."""
-        from cancor._summary import summarise
+        from cancor._results.summary import summarise
 
         return summarise(self)
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write one .npz file, atomically, for `cancor.load` to read."""
-        _storage.save(path, self._contents())
+        from cancor._results import storage
 
-    def _contents(self) -> dict[str, Array]:
-        return _storage.pack("Result", to_fields(self._fitted), self._schema, self._groups)
+        storage.save(path, pack(self._fitted, self._schema, self._groups)[0])
 
     @classmethod
-    def _restore(cls, arrays: dict[str, Array], schema: Schema, groups: Array | None) -> "Result":
-        result = cls(from_fields(arrays), schema, groups if groups is None else frozen(groups))
-        _, p, q, _, confounds = result._fitted
-        _storage.check_schema(schema, {"X": p, "Y": q, "confounds": confounds})
-        if groups is not None and groups.shape != result.shape:
-            raise ValueError("the groups do not fit the batch")
-        return result
+    def _restore(cls, *packed: Any) -> "Result":
+        return cls(*unpack(*packed))
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _storage.unpack, (self._contents(), _storage.names_in(self._schema), self._groups)
+        return Result._restore, pack(self._fitted, self._schema, self._groups)
 
     def __len__(self) -> int:
         if not self.shape:
@@ -226,15 +196,17 @@ class Result:
             if columns.empty is not None:
                 empty = np.broadcast_to(columns.empty, (*self.shape, columns.empty.shape[-1]))
                 schema[argument] = columns._replace(empty=empty[(*index, slice(None))].copy())
-        return Result((records, *self._fitted[1:]), schema, groups)
+        return Result((records, self._fitted[1]), schema, groups)
 
     def __repr__(self) -> str:
-        _, p, q, k, _ = self._fitted
+        layout = self._fitted[1]
         if self.shape:
             failed = np.size(self.ok) - np.count_nonzero(self.ok)
-            detail = f"batch {self.shape}, {k} pairs" + (f", {failed} failed" if failed else "")
+            detail = f"batch {self.shape}, {layout.k} pairs" + (
+                f", {failed} failed" if failed else ""
+            )
         else:
             reg = np.asarray(self.reg)
             detail = f"n={self.n_samples}, correlations={listed(self.correlations)}"
             detail += f", reg={listed(reg)}" if reg.any() else ""
-        return f"<cancor.Result: p={p}, q={q}, {detail}>"
+        return f"<cancor.Result: p={layout.p}, q={layout.q}, {detail}>"

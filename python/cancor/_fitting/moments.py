@@ -2,20 +2,19 @@
 
 import os
 from _thread import RLock
-from collections.abc import Hashable
 from os import PathLike
-from typing import Any, Self
+from typing import Any, Self, Unpack
 from weakref import WeakSet
 
 import numpy as np
 
-from cancor import _inputs, _storage
-from cancor._inputs import UNKNOWN, Columns, Schema, explained
+from cancor._inputs import UNKNOWN, Columns, Schema, explained, read_all
 from cancor._inputs.empty import blanked, missing_throughout
 from cancor._native import core
-from cancor._options import options
-from cancor._result import Result
-from cancor._types import Array, Data, Missing, Reg, as_text
+from cancor._options import DEFAULTS, PenaltyOptions, ReadingOptions, settings
+from cancor._results import storage
+from cancor._results.result import Result
+from cancor._types import Array, Data, as_text
 
 # A fork waits for every call on Moments, so the child gets them whole and unlocked.
 _all_locks: WeakSet[RLock] = WeakSet()
@@ -77,38 +76,26 @@ class Moments:
             return int(self._core.n_samples())
 
     def update(
-        self,
-        X: Data,
-        Y: Data,
-        *,
-        sample_weight: Data = None,
-        dim: Hashable = None,
-        missing: Missing = "raise",
-        threads: int | None = None,
+        self, X: Data, Y: Data, *, sample_weight: Data = None, **options: Unpack[ReadingOptions]
     ) -> Self:
         """Add a chunk of rows, in place. A frame's columns are matched to the first by name."""
-        chosen = options(missing=missing, threads=threads)
+        chosen = settings(ReadingOptions, None, options)
         with self._lock:
             names = {name: Columns(own.names) for name, own in self._schema.items()}
-            inputs = _inputs.read_all(X, Y, sample_weight, None, names, dim=dim)
-            empty = [
-                missing_throughout(side.values) if missing == "drop" else None
-                for side in (inputs.x, inputs.y)
-            ]
-            schema = self._joined(
-                {
-                    "X": Columns(inputs.x.names, None, empty[0]),
-                    "Y": Columns(inputs.y.names, None, empty[1]),
-                },
-                inputs.x.rows,
-            )
+            inputs = read_all(X, Y, sample_weight, None, names, dim=chosen.dim)
+            find = missing_throughout if chosen.missing == "drop" else lambda _: None
+            own = {
+                name: Columns(side.names, None, find(side.values))
+                for name, side in inputs.items()[:2]
+            }
+            schema = self._joined(own, inputs.x.rows)
             x, y = (
                 source if own is None or own.all() else blanked(source, own)
                 for source, own in ((inputs.x, schema["X"].empty), (inputs.y, schema["Y"].empty))
             )
             summary = self._under(schema)
             with explained(inputs):
-                summary.update(x.table, y.table, inputs.tables[2], chosen)
+                summary.update(x.table, y.table, inputs.tables[2], chosen.core)
             self._core, self._schema = summary, schema
         return self
 
@@ -147,34 +134,28 @@ class Moments:
                     )
             schema = self._joined(other._schema, other._core.rows_seen())
             summary = self._under(schema)
-            summary.merge(other._under(schema), options(threads=threads))
+            summary.merge(other._under(schema), DEFAULTS.but(threads=threads).core)
             self._core, self._schema = summary, schema
         return self
 
-    def fit(
-        self,
-        n_components: int | None = None,
-        *,
-        reg: Reg = 0.0,
-        scale: bool = True,
-        threads: int | None = None,
-    ) -> Result:
+    def fit(self, n_components: int | None = None, **options: Unpack[PenaltyOptions]) -> Result:
         """Fit the rows taken so far. `reg` is a number or a pair of numbers."""
-        chosen = options(n_components, reg, scale, threads=threads)
+        chosen = settings(PenaltyOptions, n_components, options)
         with self._lock:
-            return Result(self._core.fit(chosen), self._schema)
+            return Result(self._core.fit(chosen.core), self._schema)
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write one .npz file, atomically, for `cancor.load` to read."""
-        _storage.save(path, self._contents())
+        storage.save(path, self._contents())
 
     def _contents(self) -> dict[str, Array]:
         with self._lock:
-            return _storage.pack("Moments", self._core.snapshot(), self._schema)
+            return storage.pack("Moments", self._core.snapshot(), self._schema)
 
     @classmethod
-    def _restore(cls, arrays: dict[str, Array], schema: Schema) -> "Moments":
-        _storage.check_schema(schema, {"X": int(arrays["p"]), "Y": int(arrays["q"])})
+    def _restore(cls, contents: dict[str, Array], *labels: Any) -> "Moments":
+        arrays, schema, _ = storage.unpack(contents, *labels)
+        storage.check_schema(schema, {"X": int(arrays["p"]), "Y": int(arrays["q"])})
         moments = cls()
         moments._core = core.Moments(arrays)
         moments._schema = schema
@@ -184,7 +165,7 @@ class Moments:
         return Moments().merge(self)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _storage.unpack, (self._contents(), _storage.names_in(self._schema))
+        return Moments._restore, (self._contents(), storage.names_in(self._schema))
 
     def __repr__(self) -> str:
         return f"<cancor.Moments: {self.n_samples} samples>"

@@ -1,16 +1,18 @@
 """The report on a result."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from cancor._records import field
-from cancor._result import Result
-from cancor._significance import refusal
-from cancor._tables import MOST_ROWS, Table, as_html, printable
+from cancor._results.records import field
+from cancor._results.significance import refusal
+from cancor._results.tables import MOST_ROWS, Table, as_html, printable
+from cancor._results.view import View, score_names
 from cancor._types import Array, Floats
-from cancor._view import View, score_names
+
+if TYPE_CHECKING:
+    from cancor._results.result import Result
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -69,13 +71,13 @@ _UNDER_RIDGE = (
 )
 
 
-def _of_one(result: Result) -> Summary:
+def _of_one(result: "Result") -> Summary:
     rows = "not given" if result.n_samples is None else result.n_samples
     dropped = f" ({result.n_dropped} rows dropped)" if result.n_dropped else ""
     notes = ["Canonical correlation analysis", f"Samples: {rows}{dropped}"]
     views = {"x": result.x, "y": result.y}
     notes += [_side_note(side.upper(), view) for side, view in views.items()]
-    if confounds := result._fitted[4]:
+    if confounds := result._fitted[1].confounds:
         notes.append(f"Confounds regressed out of both sides: {confounds}")
     correlations = {"correlation": result.correlations, "squared": result.correlations**2}
     if np.any(result.reg):
@@ -88,7 +90,7 @@ def _of_one(result: Result) -> Summary:
         notes += _UNDER_RIDGE
         correlations["penalized"] = result.penalized_correlations
     tables = {"correlations": Table.by_pair("Canonical correlations", correlations)}
-    if reason := refusal(result):
+    if reason := refusal(result._fitted):
         notes.append(f"No tests: {reason}")
     else:
         tables["tests"] = result.tests()._table()
@@ -112,8 +114,8 @@ def _plain(labels: Array) -> Array:
     return labels if labels.dtype.kind in "biuf" else np.fromiter(map(str, labels), object)
 
 
-def _of_batch(result: Result) -> Summary:
-    _, p, q, k, _ = result._fitted
+def _of_batch(result: "Result") -> Summary:
+    p, q, k = (layout := result._fitted[1]).p, layout.q, layout.k
     ok = np.ravel(result.ok)
     correlations = result.correlations.reshape(-1, k)
     notes = [
@@ -138,11 +140,11 @@ def _of_batch(result: Result) -> Summary:
     if np.any(result.n_dropped):
         columns["dropped"] = np.ravel(result.n_dropped)
     columns |= {"x_rank": np.ravel(result.x.rank), "y_rank": np.ravel(result.y.rank)}
-    if refusal(result) is None:
+    if refusal(result._fitted) is None:
         columns["pvalue"] = result.tests().pvalue[..., 0].ravel()
     columns |= dict(zip(score_names(k), correlations.T, strict=True))
     return Summary(tuple(notes), tables | {"problems": Table("Problems", columns)})
 
 
-def summarise(result: Result) -> Summary:
+def summarise(result: "Result") -> Summary:
     return _of_one(result) if not result.shape and result.ok else _of_batch(result)

@@ -3,13 +3,15 @@
 import math
 from collections.abc import Mapping
 from functools import lru_cache
+from typing import Any
 
 import numpy as np
 
+from cancor._inputs import Schema
 from cancor._native import core
 from cancor._types import Array, Fitted, Floats, frozen
 
-_offsets = lru_cache(maxsize=256)(core.offsets)
+_offsets = lru_cache(maxsize=256)(core.Layout.fields)
 
 #: Beyond this many values, small fields are copied so that keeping one does not keep them all.
 LARGE = 4096
@@ -18,10 +20,10 @@ LARGE = 4096
 def field(fitted: Fitted, name: str) -> Floats:
     """Return a read-only array with the batch axes first."""
     records = fitted[0]
-    start, shape = _offsets(*fitted[1:])[name]
+    start, shape = _offsets(fitted[1])[name]
     size = math.prod(shape)
     values = records[..., start : start + size].reshape(records.shape[:-1] + shape)
-    return frozen(values.copy()) if records.size > LARGE and size <= fitted[3] else values
+    return frozen(values.copy()) if records.size > LARGE and size <= fitted[1].k else values
 
 
 def counts(fitted: Fitted, name: str) -> int | Array:
@@ -32,8 +34,23 @@ def counts(fitted: Fitted, name: str) -> int | Array:
     return frozen(np.nan_to_num(values).astype(np.int64))
 
 
-def to_fields(fitted: Fitted) -> dict[str, Floats]:
-    return {name: field(fitted, name) for name in _offsets(*fitted[1:])}
+def pack(fitted: Fitted, schema: Schema, groups: Array | None = None) -> tuple[Any, ...]:
+    """Return the arguments of `unpack`, of which the first alone is what a file holds."""
+    from cancor._results import storage
+
+    fields = {name: field(fitted, name) for name in _offsets(fitted[1])}
+    return storage.pack("Result", fields, schema, groups), storage.names_in(schema), groups
+
+
+def unpack(*packed: Any) -> tuple[Fitted, Schema, Array | None]:
+    from cancor._results import storage
+
+    arrays, schema, groups = storage.unpack(*packed)
+    records, layout = from_fields(arrays)
+    storage.check_schema(schema, {"X": layout.p, "Y": layout.q, "confounds": layout.confounds})
+    if groups is not None and groups.shape != records.shape[:-1]:
+        raise ValueError("the groups do not fit the batch")
+    return (records, layout), schema, groups if groups is None else frozen(groups)
 
 
 def from_fields(fields: Mapping[str, Array]) -> Fitted:
@@ -41,9 +58,9 @@ def from_fields(fields: Mapping[str, Array]) -> Fitted:
     sizes = (p, fields["y_mean"].shape[-1], k, fields["confound_mean"].shape[-1])
     if not 1 <= k <= min(sizes[:2]):
         raise ValueError("the number of components does not fit the columns")
-    parts = []
-    for name, (_, shape) in sorted(_offsets(*sizes).items(), key=lambda item: item[1]):
+    layout, parts = core.Layout(*sizes), []
+    for name, (_, shape) in sorted(_offsets(layout).items(), key=lambda item: item[1]):
         if fields[name].shape != (*batch, *shape) or fields[name].dtype.kind != "f":
             raise ValueError(f"{name} does not fit the other arrays")
         parts.append(fields[name].reshape(*batch, math.prod(shape)))
-    return (frozen(np.ascontiguousarray(np.concatenate(parts, axis=-1), np.float64)), *sizes)
+    return (frozen(np.ascontiguousarray(np.concatenate(parts, axis=-1), np.float64)), layout)

@@ -1,4 +1,4 @@
-#include "resampling/refitted.hpp"
+#include "models/ridge/refitted.hpp"
 
 #include "linalg/cholesky.hpp"
 

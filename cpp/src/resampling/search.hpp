@@ -1,0 +1,46 @@
+// A grid of settings, and its search over folds.
+#pragma once
+
+#include "resampling/held_out.hpp"
+#include "resampling/training.hpp"
+
+namespace cancor {
+
+struct Search {
+  struct Fold {
+    const Training& training;
+    Index number;
+    const TestRows& test;
+    HeldOut& held_out;
+    Index k;
+    bool* degenerate;  ///< For each cell.
+
+    Problem open(Arena& arena) const { return training.open(arena, number); }
+    /// Takes the sums of the pairs of some cells, cell after cell.
+    void record(Index first, Index cells, const PairedSums& sums) const {
+      held_out.record(number, test, sums, first * k, cells * k);
+    }
+  };
+
+  const Sample& sample;
+  const Folds& folds;
+  const Training& training;
+  Index k;
+  Call* progress;
+
+  /// The mean held-out correlation of each cell, given a function that scores one fold.
+  std::vector<double> scores(const Grid& grid, FunctionRef<void(Arena&, const Fold&)> score) const;
+  /// The grid, with ten penalties that span a side's spectrum wherever it has none.
+  Grid with_spanning_penalties(Grid grid, const Options& options) const;
+};
+
+/// The axes of a problem's sides, for a grid of penalties.
+Decomposition decompose_for(const Grid& grid, Arena& arena, Problem& problem,
+                            const Options& options);
+
+/// The options with the setting that `tune`, by default, picks within some rows of an outer plan.
+Options with_tuned_penalties(const Sample& sample, const Options& options, const Resampling& outer);
+/// Its held-out score.
+double best_tuned_score(const Sample& sample, const Options& options, const Resampling& outer);
+
+}  // namespace cancor

@@ -1,0 +1,1 @@
+"""The calls that fit rows, streams and covariances."""

@@ -1,0 +1,1 @@
+"""Tuning, cross-validation, the permutation test and the bootstrap."""

@@ -1,0 +1,1 @@
+"""What a fit returns: its records, views, tests, reports and saved form."""
