@@ -18,6 +18,7 @@ include(cmake/Eigen.cmake)
 include(cmake/Variants.cmake)
 
 set(CANCOR_SOURCES
+    cpp/src/data/lagged.cpp
     cpp/src/data/load.cpp
     cpp/src/data/narrow.cpp
     cpp/src/data/reader.cpp
@@ -31,13 +32,14 @@ set(CANCOR_SOURCES
     cpp/src/fitting/lanes.cpp
     cpp/src/fitting/pls.cpp
     cpp/src/fitting/problem.cpp
-    cpp/src/fitting/record.cpp
     cpp/src/fitting/routes.cpp
     cpp/src/fitting/shared.cpp
     cpp/src/fitting/side.cpp
+    cpp/src/fitting/windows.cpp
     cpp/src/linalg/basis.cpp
     cpp/src/linalg/bisection.cpp
     cpp/src/linalg/cholesky.cpp
+    cpp/src/linalg/correlation.cpp
     cpp/src/linalg/divide_conquer.cpp
     cpp/src/linalg/laguerre.cpp
     cpp/src/linalg/matrix.cpp
@@ -53,8 +55,14 @@ set(CANCOR_SOURCES
     cpp/src/models/fit.cpp
     cpp/src/models/ridge/grid.cpp
     cpp/src/models/ridge/refitted.cpp
+    cpp/src/models/ridge/ridge.cpp
     cpp/src/models/ridge/shuffled.cpp
     cpp/src/models/ridge/stepwise.cpp
+    cpp/src/models/sets/dense.cpp
+    cpp/src/models/sets/sparse.cpp
+    cpp/src/models/sets/sparse_step.cpp
+    cpp/src/models/sets/unit_columns.cpp
+    cpp/src/models/similarity.cpp
     cpp/src/pairs/conclude.cpp
     cpp/src/pairs/degeneracy.cpp
     cpp/src/pairs/krylov.cpp
@@ -90,6 +98,9 @@ set(CANCOR_SOURCES
     cpp/src/streaming/summary.cpp
     cpp/src/summary/columns.cpp
     cpp/src/summary/covariances.cpp
+    cpp/src/views/columns.cpp
+    cpp/src/views/kernel.cpp
+    cpp/src/views/views.cpp
     cpp/src/whitening/accuracy.cpp
     cpp/src/whitening/axes.cpp
     cpp/src/whitening/factors.cpp

@@ -9,11 +9,11 @@ import os
 import sys
 import warnings
 from dataclasses import dataclass, field
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 import numpy as np
-from scipy.signal import lfilter
+from scipy.signal import butter, lfilter, sosfiltfilt
 
 import cancor
 
@@ -61,14 +61,15 @@ def classes(rng, n, p):
 
 
 @cache
-def recording():
+def recording(hum):
     path = Path(os.environ["CANCOR_REFERENCE_DATA"], "ssvep_muse", "eeg.csv")
-    return np.loadtxt(path, delimiter=",", skiprows=1)[:, -5:]
+    raw = np.loadtxt(path, delimiter=",", skiprows=1)
+    return raw if hum else sosfiltfilt(butter(8, 45, fs=256, output="sos"), raw, axis=0)
 
 
-def eeg(rng, n, p):
+def eeg(rng, n, p, hum=True):
     """A random stretch, so that two of them are unrelated but for the hum of the mains."""
-    stretch = recording()[rng.integers(len(recording()) - n) :][:n, :p]
+    stretch = recording(hum)[rng.integers(len(recording(hum)) - n) :][:n, :p]
     return stretch / stretch.std(0)
 
 
@@ -79,6 +80,7 @@ class Design:
     options: dict = field(default_factory=dict)
     confounds: int = 0
     real: int = 0  # Strong pairs before the step that is tested.
+    third: int = 0  # The columns of one more view.
     sort: bool = False
     link: float = 0.7
     stationary: bool = True
@@ -93,6 +95,10 @@ class Design:
         if self.confounds:
             options["confounds"] = given = self.draw(rng, n, self.confounds)
             x, y = x + given[:, :1], y + given[:, :1]
+        if options.get("missing") == "mean":
+            x[rng.random(x.shape) < 0.1] = np.nan
+        if self.third:
+            return {"x": x, "y": y, "z": self.draw(rng, n, self.third)}, None, options
         order = np.argsort(x[:, 0]) if self.sort else slice(None)
         return x[order], y[order], options
 
@@ -144,6 +150,23 @@ DESIGNS = {
     "smooth series, step 2, Roy": Design((400, 4, 3), smooth, {"statistic": "roy"}, real=1, link=1),
     "noisy series": Design((400, 4, 3), noisy, link=1),
     "noisy series, 10 confounds": Design((400, 4, 3), noisy, confounds=10, link=1),
+    "pca": Design((60, 100, 40), options={"pca": 5}),
+    "pca, step 2, 3 confounds": Design(
+        (100, 8, 6), options={"pca": 4}, confounds=3, real=1, link=1
+    ),
+    'pca, "cv"': Design((60, 30, 10), options={"pca": "cv"}),
+    "gaps filled": Design((100, 5, 4), options={"missing": "mean"}),
+    "lags, noisy series": Design((600, 3, 2), noisy, {"lags": (range(5), [0])}, link=1),
+    "lags, white rows": Design((400, 3, 2), white, {"lags": range(3)}),
+    "sparse": Design((50, 60, 30), options={"sparsity": 0.3, "reg": np.inf}, link=1),
+    "sparse, step 2": Design((80, 8, 6), white, {"keep": 2, "reg": 1.0}, real=1, link=1),
+    "sparse, smooth series, 3 confounds": Design(
+        (400, 6, 4), smooth, {"keep": 2, "reg": np.inf}, 3, link=1
+    ),
+    "kernel": Design((100, 3, 2), options={"kernel": "rbf", "reg": 0.01, "landmarks": 40}),
+    "three views": Design((80, 5, 4), third=3),
+    "three views, step 2": Design((80, 5, 4), real=1, third=3),
+    "three views, smooth series": Design((400, 4, 3), smooth, third=3, link=1),
     "random walks": Design((400, 4, 3), walk, link=2, stationary=False),
     "random walks, 3 confounds": Design((400, 4, 3), walk, confounds=3, link=2, stationary=False),
 }
@@ -196,13 +219,19 @@ def main(count):
     designs = dict(DESIGNS)
     if "CANCOR_REFERENCE_DATA" in os.environ:
         designs["raw EEG"] = Design((1000, 4, 3), eeg, link=1)
+        designs["EEG under 45 Hz"] = Design((1000, 4, 3), partial(eeg, hum=False), link=1)
     print("| design | rows x columns | rejected, no link | found, one link | held out, no link |")
     print("| --- | --- | ---: | ---: | ---: |")
     for name, design in designs.items():
-        own = count * 3 // 10 if design.options.get("reg") == "cv" else count
+        own = (
+            count * 3 // 10
+            if "cv" in [v for v in design.options.values() if isinstance(v, str)]
+            else count
+        )
         level, power = mean_of(design.rejects, own), mean_of(design.finds, own // 5)
         score = mean_of(design.held_out, own)
-        size = "{} x ({} + {})".format(*design.shape)
+        n, *widths = *design.shape, design.third
+        size = f"{n} x ({' + '.join(str(width) for width in widths if width)})"
         shown = "" if np.isnan(score) else f"{score:.3f}"
         print(f"| {name} | {size} | {level:.1%} | {power:.0%} | {shown} |", flush=True)
 

@@ -5,6 +5,7 @@ from types import SimpleNamespace
 import mpmath
 import numpy as np
 import scipy.linalg as sl
+from scipy.optimize import nnls
 
 
 def centred(values, confounds=None):
@@ -111,3 +112,79 @@ def prediction(scores, y, weights, reg, scale, confounds=None, train=slice(None)
 def paired_correlations(u, v):
     u, v = centred(u), centred(v)
     return np.sum(u * v, 0) / np.sqrt(np.sum(u * u, 0) * np.sum(v * v, 0))
+
+
+def unit_columns(values):
+    values = centred(values)
+    lengths = np.linalg.norm(values, axis=0)
+    return values / np.where(lengths > 0, lengths, 1)
+
+
+def components(values, pca, scale=True):
+    """The leading principal components, by their count or their share of variance."""
+    values = unit_columns(values) * np.sqrt(len(values) - 1) if scale else centred(values)
+    u, s, _ = sl.svd(values, full_matrices=False)
+    shares = np.cumsum(s**2) / np.sum(s**2)
+    count = np.searchsorted(shares, pca) + 1 if isinstance(pca, float) else pca
+    return (u * s)[:, :count]
+
+
+def lagged(values, lags):
+    """Every row with its lags, and NaN for those that it lacks."""
+    values = np.reshape(values, (len(values), -1))
+    sources = np.arange(len(values))[:, None] - np.array(lags)
+    inside = (sources >= 0) & (sources < len(values))
+    blocks = np.where(inside[..., None], values[sources % len(values)], np.nan)
+    return blocks.reshape(len(values), -1)
+
+
+def kernel_features(values, kernel, gamma=None, landmarks=slice(None), degree=2):
+    z = unit_columns(values) * np.sqrt(len(values) - 1)
+    distances = ((z[:, None] - z[landmarks]) ** 2).sum(-1)
+    gamma = gamma or 1 / np.median(distances[landmarks][np.triu_indices(distances.shape[1], 1)])
+    products = z @ z[landmarks].T
+    gram = {"rbf": np.exp(-gamma * distances), "poly": (gamma * products + 1) ** degree}
+    gram = gram.get(kernel, products)
+    roots, vectors = sl.eigh(gram[landmarks])
+    kept = roots > 1e-13 * roots[-1]
+    return gram @ vectors[:, kept] / np.sqrt(roots[kept])
+
+
+def multi_view(views, reg):
+    """The eigenvalues over m - 1, and each view's scores, from the generalised eigenproblem."""
+    units = [unit_columns(view) for view in views]
+    within = [z.T @ z for z in units]
+    regs = np.broadcast_to(reg, len(views))
+    metrics = [
+        np.eye(len(r)) + (r - np.eye(len(r))) / (1 + own)
+        for r, own in zip(within, regs, strict=True)
+    ]
+    joint = np.hstack(units)
+    values, vectors = sl.eigh(joint.T @ joint - sl.block_diag(*within), sl.block_diag(*metrics))
+    parts = np.split(vectors[:, ::-1], np.cumsum([len(r) for r in within])[:-1])
+    return values[::-1] / (len(views) - 1), [
+        unit_columns(z @ w) for z, w in zip(units, parts, strict=True)
+    ]
+
+
+def sparse_optimality(units, weights, sparsity, reg, counts=None):
+    """The objective of sparse weights, and by how much they miss the optimality conditions."""
+    sides = []
+    shares, counts = (
+        np.broadcast_to(sparsity, len(units)),
+        counts or [z.any(0).sum() for z in units],
+    )
+    for z, w, share, count in zip(units, weights, shares, counts, strict=True):
+        bound = share * np.sqrt(count) if share < 1 else np.inf
+        pulled = w + (z.T @ (z @ w) - w) / (1 + reg)
+        size = max(np.sqrt(w @ pulled), np.abs(w).sum() / bound)
+        sides.append((z, w / size, pulled / size, bound))
+    total, worst = sum(z @ w for z, w, *_ in sides), 0
+    for z, w, pulled, bound in sides:
+        gradient, on = z.T @ (total - z @ w), w != 0
+        tight = [w @ pulled > 1 - 1e-9, np.abs(w).sum() > bound * (1 - 1e-9)]
+        normals = np.c_[pulled, np.sign(w)] * tight
+        multipliers = nnls(normals[on], gradient[on])[0]
+        excess = np.abs(gradient - normals @ multipliers) - multipliers[1] * ~on
+        worst = max(worst, excess.max() / np.abs(gradient).max())
+    return (total @ total - sum(np.sum((z @ w) ** 2) for z, w, *_ in sides)) / 2, worst

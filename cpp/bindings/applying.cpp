@@ -29,7 +29,8 @@ void bind_applying(py::module_& module) {
   module.def("transform", [](const py::tuple& fitted, int side, py::handle rows,
                              py::handle confounds, const Options& options) {
     const Records records = view_records(fitted);
-    return map_rows(rows, confounds, records.layout.sides.at(side).cols,
+    return map_rows(rows, confounds,
+                    options.features.at(side).lags.empty() ? records.layout.inputs[side].cols : -1,
                     [&](const Tables& tables, const Tables& given, ArrayOutput& output) {
                       transform(records, side, tables, given, options, output);
                     });
@@ -43,7 +44,7 @@ void bind_applying(py::module_& module) {
            py::keep_alive<1, 2>());
   module.def("predict", [](const Predictor& predictor, py::handle rows, py::handle confounds,
                            const Options& options) {
-    return map_rows(rows, confounds, predictor.input_cols(),
+    return map_rows(rows, confounds, options.features[0].lags.empty() ? predictor.input_cols() : -1,
                     [&](const Tables& tables, const Tables& given, ArrayOutput& output) {
                       predictor.apply(tables, given, options, output);
                     });

@@ -81,7 +81,17 @@ Tables view(py::handle object) {
 }
 
 Data view(py::handle x, py::handle y, py::handle weights, py::handle confounds) {
-  return {view(x), view(y), view(weights), view(confounds)};
+  if (!PyList_Check(y.ptr())) return {view(x), view(y), view(weights), view(confounds)};
+  std::vector<Table> sets = view_each(y);
+  const Tables first{sets.at(0), {}, {}};
+  sets.erase(sets.begin());
+  return {view(x), first, view(weights), view(confounds), sets};
+}
+
+std::vector<Table> view_each(py::handle list) {
+  std::vector<Table> tables;
+  for (const py::handle item : list) tables.push_back(static_cast<const Table&>(view(item)));
+  return tables;
 }
 
 Records view_records(const py::tuple& fitted) {

@@ -17,6 +17,8 @@ namespace py = pybind11;
 /// epsilons. None is a table without columns. A 1-D array is one column.
 std::optional<Tables> try_view(py::handle object);
 Tables view(py::handle object);
+std::vector<Table> view_each(py::handle list);
+/// A list as `y` holds Y and the further sets.
 Data view(py::handle x, py::handle y, py::handle weights, py::handle confounds);
 
 using Indices = py::array_t<Index, py::array::c_style>;

@@ -1,4 +1,6 @@
 // What every call shares: errors, options, the layout of a record and the facts of the build.
+#include <pybind11/stl.h>
+
 #include "convert.hpp"
 
 namespace cancor::python {
@@ -38,18 +40,34 @@ py::dict fields_of(const Layout& layout) {
   add("rows_dropped", layout.rows_dropped);
   add("spectrum", layout.spectrum, std::min(layout.sides[0].cols, layout.sides[1].cols));
   add("confound_mean", layout.confound_mean, confounds);
-  for (const auto& [prefix, at] :
-       {std::pair<std::string, SideLayout>{"x_", layout.sides[0]}, {"y_", layout.sides[1]}}) {
-    add(prefix + "rank", at.rank);
-    add(prefix + "reg", at.reg);
-    add(prefix + "scaled", at.scaled);
-    add(prefix + "mean", at.mean, at.cols);
-    add(prefix + "std", at.std, at.cols);
-    add(prefix + "weights", at.weights, at.cols, k);
-    add(prefix + "loadings", at.loadings, at.cols, k);
-    add(prefix + "coupling", at.coupling, k);
-    add(prefix + "confound_effects", at.confound_effects, confounds, at.cols);
-    if (at.cross_loadings > 0) add(prefix + "cross_loadings", at.cross_loadings, at.cols, k);
+  for (const int s : {0, 1}) {
+    const std::string side = s == 0 ? "x_" : "y_";
+    const SideLayout& at = layout.sides[s];
+    const auto add_columns = [&](const std::string& prefix, const SideLayout& own) {
+      add(prefix + "mean", own.mean, own.cols);
+      add(prefix + "std", own.std, own.cols);
+      add(prefix + "loadings", own.loadings, own.cols, k);
+      add(prefix + "confound_effects", own.confound_effects, confounds, own.cols);
+      if (own.cross_loadings > 0) add(prefix + "cross_loadings", own.cross_loadings, own.cols, k);
+    };
+    add(side + "rank", at.rank);
+    add(side + "reg", at.reg);
+    add(side + "scaled", at.scaled);
+    add(side + "weights", at.weights, at.cols, k);
+    add(side + "coupling", at.coupling, k);
+    add_columns(side, layout.inputs[s]);
+    if (layout.extras.sparse) add(side + "sparse_weights", at.sparse_weights, at.cols, k);
+    if (const Index inputs = layout.extras.kernel_inputs[s]; inputs > 0) {
+      add_columns(side + "feature_", at);
+      add(side + "kernel", layout.kernels[s].parameters, 3);
+      add(side + "kernel_scaling", layout.kernels[s].scaling, 2, inputs);
+      add(side + "landmarks", layout.kernels[s].landmarks, at.cols, inputs);
+      add(side + "kernel_map", layout.kernels[s].map, at.cols, at.cols);
+    }
+  }
+  if (const Index sets = layout.extras.sets; sets > 0) {
+    add("sets", layout.sets, sets, 3);
+    add("pairwise", layout.pairwise, k, sets, sets);
   }
   return fields;
 }
@@ -57,9 +75,23 @@ py::dict fields_of(const Layout& layout) {
 void bind_options(py::module_& module) {
   py::enum_<Solver>(module, "Solver", py::module_local());  // NOLINT(bugprone-unused-raii)
   py::class_<Ridge>(module, "Ridge", py::module_local())
+      .def(py::init<>())
       .def_readwrite("value", &Ridge::value)
       .def_readwrite("shrinkage", &Ridge::shrinkage)
       .def_readwrite("scale", &Ridge::scale);
+  py::enum_<Kernel>(module, "Kernel", py::module_local());  // NOLINT(bugprone-unused-raii)
+  py::class_<Features>(module, "Features", py::module_local())
+      .def(py::init<>())
+      .def_readwrite("lags", &Features::lags)
+      .def_readwrite("pca", &Features::pca)
+      .def_readwrite("sparsity", &Features::sparsity)
+      .def_readwrite("keep", &Features::keep)
+      .def_readwrite("kernel", &Features::kernel)
+      .def_readwrite("gamma", &Features::gamma)
+      .def_readwrite("degree", &Features::degree)
+      .def_readwrite("landmarks", &Features::landmarks)
+      .def_readwrite("landmark_rows", &Features::landmark_rows);
+  py::class_<Set>(module, "Set", py::module_local()).def(py::init<Index, Ridge, Features>());
   py::class_<Execution>(module, "Execution", py::module_local())
       .def_readwrite("threads", &Execution::threads);
   py::class_<Options>(module, "Options", py::module_local())
@@ -71,6 +103,16 @@ void bind_options(py::module_& module) {
       .def_readwrite("drop_missing", &Options::drop_missing)
       .def_readwrite("mark_failures", &Options::mark_failures)
       .def_readwrite("correlations_only", &Options::correlations_only)
+      .def_readwrite("fill_missing", &Options::fill_missing)
+      .def_readwrite("features", &Options::features)
+      .def_readwrite("window", &Options::window)
+      .def_readwrite("step", &Options::step)
+      .def_readwrite("sets", &Options::sets)
+      .def_property_readonly("has_lags",
+                             [](const Options& options) {
+                               return !options.features[0].lags.empty() ||
+                                      !options.features[1].lags.empty();
+                             })
       .def_readwrite("execution", &Options::execution);
 }
 
@@ -81,12 +123,18 @@ void bind_core(py::module_& module) {
   bind_options(module);
 
   py::class_<Layout>(module, "Layout", py::module_local())
-      .def(py::init<Index, Index, Index, Index>())
-      .def_property_readonly("p", [](const Layout& layout) { return layout.sides[0].cols; })
-      .def_property_readonly("q", [](const Layout& layout) { return layout.sides[1].cols; })
+      .def(py::init([](Index p, Index q, Index k, Index confounds, bool cross_loadings, bool sparse,
+                       Index sets, std::array<Index, 2> kernel_inputs) {
+             return Layout(p, q, k, confounds, false,
+                           {cross_loadings, sparse, sets, kernel_inputs});
+           }),
+           py::arg("p"), py::arg("q"), py::arg("k"), py::arg("confounds"), py::kw_only(),
+           py::arg("cross_loadings"), py::arg("sparse"), py::arg("sets"), py::arg("kernel_inputs"))
+      .def_property_readonly("p", [](const Layout& layout) { return layout.inputs[0].cols; })
+      .def_property_readonly("q", [](const Layout& layout) { return layout.inputs[1].cols; })
       .def_readonly("k", &Layout::components)
       .def_readonly("confounds", &Layout::confounds)
-      .def("cols", [](const Layout& layout, int side) { return layout.sides.at(side).cols; })
+      .def("cols", [](const Layout& layout, int side) { return layout.inputs.at(side).cols; })
       .def("fields", &fields_of);
   module.def("default_threads", &default_threads);
   const BuildInfo info = build_info();

@@ -9,9 +9,10 @@ void bind_fitting(py::module_& module) {
                        const Options& options) {
     const auto x_tables = try_view(x);
     const auto y_tables = try_view(y);
-    if (!x_tables || !y_tables) return py::object(py::none());
-    const Data data{*x_tables, *y_tables, view(weights), view(confounds)};
-    NumpyOutput output(cells(data));
+    if (!x_tables || !(y_tables || PyList_Check(y.ptr()))) return py::object(py::none());
+    const Data data = y_tables ? Data{*x_tables, *y_tables, view(weights), view(confounds)}
+                               : view(x, y, weights, confounds);
+    NumpyOutput output(cells(data) * (options.features[0].kernel == Kernel::none ? 1 : 100));
     fit(data, options, output);
     return output.fitted();
   });
@@ -29,6 +30,14 @@ void bind_fitting(py::module_& module) {
     fit_cov(data, options, output);
     return output.fitted();
   });
+  module.def(
+      "similarity", [](const py::list& a, const py::list& b, int measure, const Options& options) {
+        const std::array layers{view_each(a), view_each(b)};
+        return to_array([&] {
+          const WithoutGil released;
+          return similarity(layers[0], layers[1], static_cast<Measure>(measure), options.execution);
+        }());
+      });
   py::class_<Prepared>(module, "Prepared", py::module_local())
       .def(py::init([](py::handle y, const Options& options) {
              const Tables tables = view(y);

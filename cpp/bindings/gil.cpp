@@ -6,7 +6,7 @@
 namespace cancor::python {
 namespace {
 
-thread_local PyThreadState* released = nullptr;
+thread_local PyThreadState* saved_state = nullptr;
 
 struct Parking {
   bool armed = true;
@@ -29,22 +29,22 @@ PYBIND11_NOINLINE void park_at_exit(FunctionRef<void()> action) {
   parking.armed = false;
 }
 
-WithoutGil::WithoutGil() { released = PyEval_SaveThread(); }
+WithoutGil::WithoutGil() { saved_state = PyEval_SaveThread(); }
 
 WithoutGil::~WithoutGil() {
-  park_at_exit([] { PyEval_RestoreThread(std::exchange(released, nullptr)); });
+  park_at_exit([] { PyEval_RestoreThread(std::exchange(saved_state, nullptr)); });
 }
 
 void WithoutGil::interlude(FunctionRef<void()> action) {
-  if (released == nullptr) return park_at_exit(action);
-  park_at_exit([] { PyEval_RestoreThread(std::exchange(released, nullptr)); });
+  if (saved_state == nullptr) return park_at_exit(action);
+  park_at_exit([] { PyEval_RestoreThread(std::exchange(saved_state, nullptr)); });
   try {
     park_at_exit(action);
   } catch (const std::exception&) {
-    released = PyEval_SaveThread();
+    saved_state = PyEval_SaveThread();
     throw;
   }
-  released = PyEval_SaveThread();
+  saved_state = PyEval_SaveThread();
 }
 
 }  // namespace cancor::python

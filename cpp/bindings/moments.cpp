@@ -54,6 +54,7 @@ void bind_moments(py::module_& module) {
       .def(py::init(&from_dict))
       .def("snapshot", &to_dict)
       .def("n_samples", &Moments::n_samples)
+      .def("forget", &Moments::forget)
       .def("rows_seen", &Moments::rows_seen)
       .def("all_dropped", &Moments::all_dropped)
       .def("update",

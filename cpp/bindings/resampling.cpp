@@ -32,7 +32,9 @@ auto run(const Procedure& procedure, const py::tuple& tables, const Options& opt
                         .memory = fields["memory"].cast<Index>(),
                         .whole_groups = labels("whole_groups"),
                         .permutations = indices(fields["permutations"]),
-                        .roy = fields["roy"].cast<bool>()};
+                        .roy = fields["roy"].cast<bool>(),
+                        .over = static_cast<Setting>(fields["over"].cast<int>()),
+                        .tuned_sides = fields["tuned_sides"].cast<std::array<bool, 2>>()};
   const Data data = view(tables[0], tables[1], tables[2], tables[3]);
   const Options watched = monitored(options, progress);
   const WithoutGil released;
@@ -53,8 +55,10 @@ void bind(py::module_& module, const char* name, Procedure procedure, Describe d
 void bind_resampling(py::module_& module) {
   bind<bool>(module, "serial_memory", &serial_memory, [](Index memory) { return memory; });
   const auto tune_lists = [](const Data& data, const Options& options, const Resampling& plan,
-                             const auto& lists) { return tune(data, options, plan, {lists}); };
-  bind<std::array<std::vector<double>, 2>>(module, "tune", tune_lists, [](const Tuning& out) {
+                             const auto& lists, bool tied) {
+    return tune(data, options, plan, {lists, plan.over, tied});
+  };
+  bind<std::array<std::vector<double>, 2>, bool>(module, "tune", tune_lists, [](const Tuning& out) {
     return py::dict("x_grid"_a = to_array(out.grid[0]), "y_grid"_a = to_array(out.grid[1]),
                     "scores"_a = to_array(out.scores), "best"_a = out.best);
   });
@@ -76,7 +80,8 @@ void bind_resampling(py::module_& module) {
         run(&bootstrap, tables, options, plan, progress, view_records(fitted).data, level);
     return py::dict("low"_a = to_array(out.low), "high"_a = to_array(out.high),
                     "standard_error"_a = to_array(out.standard_error),
-                    "oob_correlations"_a = to_array(out.oob_correlations), "linked"_a = out.linked,
+                    "oob_correlations"_a = to_array(out.oob_correlations),
+                    "selected"_a = to_array(out.selected), "linked"_a = out.linked,
                     "degenerate"_a = out.degenerate);
   });
 }

@@ -21,6 +21,8 @@ if TYPE_CHECKING:
     from cancor._fitting.moments import Moments as Moments
     from cancor._fitting.prepared import Prepared as Prepared
     from cancor._fitting.prepared import prepare as prepare
+    from cancor._fitting.similarity import similarity as similarity
+    from cancor._fitting.views import fit_views as fit_views
     from cancor._inference.bootstrap import Bootstrap as Bootstrap
     from cancor._inference.bootstrap import bootstrap as bootstrap
     from cancor._inference.permutation import PermutationTest as PermutationTest
@@ -29,6 +31,7 @@ if TYPE_CHECKING:
     from cancor._inference.tuning import Tuning as Tuning
     from cancor._inference.tuning import cross_validate as cross_validate
     from cancor._inference.tuning import tune as tune
+    from cancor._results.multi import MultiResult as MultiResult
     from cancor._results.significance import OverallTests as OverallTests
     from cancor._results.significance import StepTests as StepTests
     from cancor._results.summary import Summary as Summary
@@ -42,6 +45,9 @@ _ON_FIRST_USE = {
     "_fitting.loading": ("load",),
     "_fitting.moments": ("Moments",),
     "_fitting.prepared": ("Prepared", "prepare"),
+    "_fitting.similarity": ("similarity",),
+    "_fitting.views": ("fit_views",),
+    "_results.multi": ("MultiResult",),
     "_inference.bootstrap": ("Bootstrap", "bootstrap"),
     "_inference.permutation": ("PermutationTest", "permutation_test"),
     "_inference.tuning": ("CrossValidation", "Tuning", "cross_validate", "tune"),

@@ -21,6 +21,23 @@ class Ridge:
     shrinkage: bool
     scale: bool
 
+class Kernel:
+    def __init__(self, value: int, /) -> None: ...
+
+class Features:
+    lags: list[int]
+    pca: float
+    sparsity: float
+    keep: float
+    kernel: Kernel
+    gamma: float
+    degree: int
+    landmarks: int
+    landmark_rows: list[int]
+
+class Set:
+    def __init__(self, cols: int, /, *ridge_and_features: Any) -> None: ...
+
 class Execution:
     threads: int
 
@@ -33,13 +50,31 @@ class Options:
     mark_failures: bool
     correlations_only: bool
     execution: Execution
+    fill_missing: bool
+    features: list[Features]
+    has_lags: bool
+    window: int
+    step: int
+    sets: list[Set]
 
 class Layout:
     p: int
     q: int
     k: int
     confounds: int
-    def __init__(self, p: int, q: int, k: int, confounds: int, /) -> None: ...
+    def __init__(
+        self,
+        p: int,
+        q: int,
+        k: int,
+        confounds: int,
+        /,
+        *,
+        cross_loadings: bool,
+        sparse: bool,
+        sets: int,
+        kernel_inputs: list[int],
+    ) -> None: ...
     def cols(self, side: int, /) -> int: ...
     def fields(self) -> dict[str, tuple[int, tuple[int, ...]]]: ...
 
@@ -60,6 +95,7 @@ def fit_groups(
     options: Options,
     /,
 ) -> Fitted: ...
+def similarity(a: list[Table], b: list[Table], measure: int, options: Options, /) -> Floats: ...
 def fit_cov(xx: Table, yy: Table, xy: Table, n_samples: float, options: Options, /) -> Fitted: ...
 def transform(
     fitted: Fitted, side: int, rows: object, confounds: Table | None, options: Options, /
@@ -97,6 +133,7 @@ class Moments:
     def __init__(self, snapshot: Mapping[str, Any], /) -> None: ...
     def snapshot(self) -> dict[str, Any]: ...
     def n_samples(self) -> float: ...
+    def forget(self, factor: float, /) -> None: ...
     def rows_seen(self) -> float: ...
     def all_dropped(self) -> Moments: ...
     def update(self, x: Table, y: Table, weights: Table | None, options: Options, /) -> None: ...
@@ -115,6 +152,7 @@ def tune(
     plan: _Plan,
     progress: _Progress,
     grid: Sequence[Sequence[float]],
+    tied: bool,
     /,
 ) -> dict[str, Any]: ...
 def cross_validate(

@@ -1,12 +1,13 @@
 """The keyword options: declared, checked, and cached in the core's form."""
 
-import numbers
 from collections.abc import Hashable, Mapping
 from functools import lru_cache
 from typing import Any, Literal, NamedTuple, TypedDict
 
 import numpy as np
 
+from cancor import _features
+from cancor._checks import choice, is_tuned, penalties, penalty, shown, whole_number
 from cancor._native import core
 from cancor._types import Missing, Reg, Rows, Solver
 
@@ -30,6 +31,15 @@ class CovarianceOptions(PenaltyOptions, total=False):
 
 class ModelOptions(PenaltyOptions, ReadingOptions, total=False):
     solver: Solver
+    # Each of these takes one value, or a tuple of two.
+    pca: Any
+    lags: Any
+    sparsity: Any
+    keep: Any
+    kernel: Any
+    gamma: Any
+    degree: Any
+    landmarks: Any
 
 
 class BatchOptions(ModelOptions, total=False):
@@ -38,73 +48,13 @@ class BatchOptions(ModelOptions, total=False):
 
 class FitOptions(BatchOptions, total=False):
     rows: Rows
+    window: int | None
+    step: int
 
 
 class ResamplingOptions(ModelOptions, total=False):
     rows: Rows
     progress: bool | None
-
-
-def shown(value: object) -> str:
-    """Describe a bad argument without printing a user's data."""
-    if getattr(value, "shape", ()) or (isinstance(value, list | tuple) and len(value) > 4):
-        return f"a table or list ({type(value).__name__})"
-    return repr(value)
-
-
-def choice(name: str, value: object, allowed: tuple[str, ...]) -> int:
-    if not isinstance(value, str) or value not in allowed:
-        listed = ", ".join(f'"{option}"' for option in allowed)
-        raise ValueError(f"{name} is {shown(value)}; it must be one of {listed}")
-    return allowed.index(value)
-
-
-def whole_number(name: str, value: object, least: int = 1) -> int:
-    if isinstance(value, bool) or not isinstance(value, numbers.Integral):
-        third = name == "n_components" and (
-            hasattr(value, "__len__") and not isinstance(value, str)
-        )
-        hint = ". To remove a third table from X and Y, pass it as confounds=" if third else ""
-        raise TypeError(f"{name} is {shown(value)}; it must be a whole number{hint}")
-    if not least <= int(value) < 2**62:
-        raise ValueError(f"{name} is {value}; it must be at least {least} (and below 2**62)")
-    return int(value)
-
-
-def is_tuned(reg: object) -> bool:
-    return isinstance(reg, str) and reg == "cv"
-
-
-def is_pair(reg: object) -> bool:
-    return isinstance(reg, tuple | list) or (isinstance(reg, np.ndarray) and reg.ndim > 0)
-
-
-def _penalty(value: object) -> float | str:
-    if isinstance(value, np.ndarray) and value.ndim == 0:
-        value = value.item()
-    if isinstance(value, str):
-        if value == "auto":
-            return value
-        if value == "cv":
-            raise ValueError(
-                'reg="cv" tunes both sides of one problem whose rows are in memory; '
-                "here, give reg as a number, such as one that tune has found"
-            )
-        raise ValueError(f'reg is {shown(value)}; it must be a number, a pair, "auto" or "cv"')
-    if isinstance(value, bool) or not isinstance(value, numbers.Real):
-        raise TypeError(f'reg is {shown(value)}; it must be a number, a pair, "auto" or "cv"')
-    if not float(value) >= 0:
-        raise ValueError(f"reg is {value}; a penalty must not be negative or NaN: use 0 or more")
-    return float(value)
-
-
-def penalties(reg: Any) -> tuple[float | str, float | str]:
-    """Return the penalties of X and of Y, each a number or "auto"."""
-    if not is_pair(reg):
-        return (_penalty(reg),) * 2
-    if len(reg) != 2:
-        raise ValueError(f"reg has {len(reg)} values; give one, or a pair (reg_x, reg_y)")
-    return _penalty(reg[0]), _penalty(reg[1])
 
 
 class Settings(NamedTuple):
@@ -114,16 +64,21 @@ class Settings(NamedTuple):
     given: Mapping[str, Any]
     dim: Hashable
     missing: str
-    tuned: bool  # Whether the penalties are still to be chosen.
+    tuned: str | None  # The option that is still to be chosen,
+    tuned_sides: tuple[bool, bool]  # and for which sides.
+    features: frozenset[str]  # The options in use that change the columns or the model.
     plain: bool  # Whether arrays can go straight to the core.
 
     def but(self, **changes: Any) -> "Settings":
         return _cached(None, {**self.given, **changes})
 
 
+TUNABLE = ("reg", "pca", "sparsity", "keep")
+
+
 def _translate(kind: Any, **given: Any) -> Settings:
     allowed = given.keys() if kind is None else kind.__optional_keys__
-    for name in given.keys() - allowed - {"n_components", "correlations_only"}:
+    for name in given.keys() - allowed - {"n_components", "correlations_only", "sets"}:
         raise TypeError(f"unexpected keyword argument {name!r}; the options are {sorted(allowed)}")
 
     def chosen(name: str, *values: str) -> int:
@@ -135,21 +90,74 @@ def _translate(kind: Any, **given: Any) -> Settings:
     reg, scale = given.get("reg", 0.0), given.get("scale", True)
     if not isinstance(scale, bool | np.bool_):
         raise TypeError(f"scale is {shown(scale)}; it must be True or False")
-    tuned = is_tuned(reg) and (kind is None or "rows" in allowed)
-    out = core.Options()
-    for ridge, value in zip((out.x, out.y), penalties(0 if tuned else reg), strict=True):
+    # Several views are (name, columns) pairs.
+    sets = given.get("sets", ())
+    titles = [name for name, _ in sets] or ["X", "Y"]
+    values = {
+        name: _features.each(name, given[name], titles)
+        for name in _features.NAMES
+        if given.get(name) is not None
+    }
+    used = {name for name, own in values.items() if any(value is not None for value in own)}
+    _features.check_combination(used | ({"views"} if sets else set()), given)
+    tuned = [name for name in used if any(map(is_tuned, values[name]))] + ["reg"] * is_tuned(reg)
+    if len(tuned) > 1:
+        raise ValueError(f'{" and ".join(sorted(tuned))} are both "cv"; only one can be tuned')
+    if tuned and (given.get("window") or not (kind is None or "rows" in allowed)):
+        raise ValueError(
+            f'{tuned[0]}="cv" tunes both sides of one problem whose rows are in memory; here, give '
+            f"{tuned[0]} as a number, such as one that tune has found"
+        )
+    for name in (
+        (used & {"lags", "kernel"} or given.keys() & {"window", "on_error"}) if sets else ()
+    ):
+        raise ValueError(f"{name} does not apply to several views")
+    if sets and tuned and tuned[0] in values and not all(map(is_tuned, values[tuned[0]])):
+        raise ValueError(f'views are tuned together; pass {tuned[0]}="cv" for all of them')
+    reg = 0 if tuned == ["reg"] else reg
+    regs = (
+        [penalty(value or 0) for value in _features.each("reg", reg, titles)]
+        if sets
+        else penalties(reg)
+    )
+    out, ridges, features = core.Options(), [core.Ridge() for _ in titles], []
+    for i, (ridge, value) in enumerate(zip(ridges, regs, strict=True)):
         ridge.scale, ridge.shrinkage = bool(scale), isinstance(value, str)
         ridge.value = 0 if isinstance(value, str) else value
+        own = {name: values[name][i] for name in used if values[name][i] is not None}
+        features.append(_features.features_of(own, ridge, tuned == ["reg"]))
+    if sets:
+        out.sets = [
+            core.Set(cols, *own) for (_, cols), *own in zip(sets, ridges, features, strict=True)
+        ]
+    else:
+        out.x, out.y, out.features = ridges[0], ridges[1], features
+    if "step" in given and given.get("window") is None and given["step"] != 1:
+        raise ValueError("step applies only with window; pass that too, or leave it out")
+    out.window, out.step = count("window"), count("step") or 1
     out.components = count("n_components")
     out.solver = core.Solver(chosen("solver", "auto", "eigh", "geneig", "svd"))
-    out.drop_missing = bool(chosen("missing", "raise", "drop"))
+    gaps = chosen("missing", "raise", "drop", "mean")
+    out.drop_missing, out.fill_missing = gaps == 1, gaps == 2
     out.mark_failures = bool(chosen("on_error", "raise", "nan"))
     out.correlations_only = given.get("correlations_only", False)
     out.execution.threads = min(count("threads"), 2**16)
     chosen("rows", "auto", "independent", "series")
     dim, missing = given.get("dim"), given.get("missing", "raise")
-    plain = not tuned and dim is None and not (out.mark_failures and missing != "raise")
-    return Settings(out, given, dim, missing, tuned, plain)
+    plain = (
+        not tuned
+        and dim is None
+        and not used
+        and not out.fill_missing
+        and not (out.mark_failures and gaps)
+    )
+    x, y = map(is_tuned, values[tuned[0]][:2]) if tuned and tuned[0] in values else (True, True)
+    changes = frozenset(
+        used
+        | {name for name in ("window",) if out.window}
+        | ({'missing="mean"'} if gaps == 2 else set())
+    )
+    return Settings(out, given, dim, missing, next(iter(tuned), None), (x, y), changes, plain)
 
 
 #: For hashable values, at the cost of one look-up; others raise TypeError.

@@ -17,7 +17,7 @@ Data: TypeAlias = Any
 Reg: TypeAlias = float | str | Sequence[float | str] | Array
 Solver: TypeAlias = Literal["auto", "eigh", "geneig", "svd"]
 Rows: TypeAlias = Literal["auto", "independent", "series"]
-Missing: TypeAlias = Literal["raise", "drop"]
+Missing: TypeAlias = Literal["raise", "drop", "mean"]
 
 #: What the core reads: an array, alone or with the machine epsilon of each column.
 Table: TypeAlias = Array | tuple[Array, Floats]

@@ -5,13 +5,15 @@ from typing import Any, Self
 import numpy as np
 
 from cancor import _inputs
+from cancor._checks import is_tuned, penalties
 from cancor._errors import import_extra
+from cancor._features import NAMES
 from cancor._fitting.fit import fit
 from cancor._fitting.moments import Moments
-from cancor._options import DEFAULTS, is_tuned, penalties
+from cancor._options import DEFAULTS
 from cancor._results.result import Result
 from cancor._results.view import score_names
-from cancor._types import Array, Data, Floats, Reg, Rows
+from cancor._types import Array, Data, Floats, Missing, Reg, Rows
 
 import_extra("sklearn", "sklearn")
 
@@ -29,6 +31,8 @@ __all__ = ["CanonicalCorrelation"]
 
 
 def _can_stream(estimator: "CanonicalCorrelation") -> bool:
+    if estimator.missing == "mean" or any(getattr(estimator, name) is not None for name in NAMES):
+        return False
     try:
         return not is_tuned(estimator.reg) and "auto" not in penalties(estimator.reg)
     except (TypeError, ValueError):
@@ -62,8 +66,9 @@ class CanonicalCorrelation(TransformerMixin, RegressorMixin, BaseEstimator):  # 
 
     Parameters
     ----------
-    n_components, reg, scale, rows
-        As for `cancor.fit`. `partial_fit` exists only when `reg` is a number or a pair of them.
+    n_components, reg, scale, rows, missing, pca, lags, sparsity, keep, kernel, gamma, degree, \
+landmarks
+        As for `cancor.fit`. `partial_fit` exists only for plain CCA, with `reg` a number or a pair.
 
     Attributes
     ----------
@@ -85,17 +90,36 @@ class CanonicalCorrelation(TransformerMixin, RegressorMixin, BaseEstimator):  # 
         reg: Reg = 0.0,
         scale: bool = True,
         rows: Rows = "auto",
+        missing: Missing = "raise",
+        pca: Any = None,
+        lags: Any = None,
+        sparsity: Any = None,
+        keep: Any = None,
+        kernel: Any = None,
+        gamma: Any = None,
+        degree: Any = None,
+        landmarks: Any = None,
     ) -> None:
         self.n_components = n_components
         self.reg = reg
         self.scale = scale
         self.rows = rows
+        self.missing = missing
+        self.pca = pca
+        self.lags = lags
+        self.sparsity = sparsity
+        self.keep = keep
+        self.kernel = kernel
+        self.gamma = gamma
+        self.degree = degree
+        self.landmarks = landmarks
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.target_tags.required = True
         tags.target_tags.multi_output = True
         tags.input_tags.sparse = True
+        tags.input_tags.allow_nan = self.missing != "raise"
         return tags
 
     def __sklearn_is_fitted__(self) -> bool:
@@ -119,18 +143,13 @@ class CanonicalCorrelation(TransformerMixin, RegressorMixin, BaseEstimator):  # 
         columns = X.shape[1] + (1 if self._flat_target else y.shape[1])
         self._moments = None
         if _can_stream(self) and columns <= max(X.shape[0], 100):
-            self._moments = Moments().update(X, y, sample_weight=sample_weight)
+            self._moments = Moments().update(
+                X, y, sample_weight=sample_weight, missing=self.missing
+            )
             result = self._moments.fit(self.n_components, reg=self.reg, scale=self.scale)
         else:
-            result = fit(
-                X,
-                y,
-                self.n_components,
-                reg=self.reg,
-                scale=self.scale,
-                rows=self.rows,
-                sample_weight=sample_weight,
-            )
+            options = self.get_params()
+            result = fit(X, y, options.pop("n_components"), sample_weight=sample_weight, **options)
         self._results = [result]
         return self
 
@@ -148,7 +167,7 @@ class CanonicalCorrelation(TransformerMixin, RegressorMixin, BaseEstimator):  # 
                 "partial_fit cannot carry on from this fit: with more columns than rows, or an "
                 "estimated reg, no summary is kept; use partial_fit for the first chunk too"
             )
-        self._moments.update(X, y, sample_weight=sample_weight)
+        self._moments.update(X, y, sample_weight=sample_weight, missing=self.missing)
         self._results = []
         return self
 
@@ -168,6 +187,9 @@ class CanonicalCorrelation(TransformerMixin, RegressorMixin, BaseEstimator):  # 
     def correlations_(self) -> Floats:
         return self.result_.correlations
 
+    def _gaps(self) -> dict[str, Any]:
+        return {"missing": "nan"} if self.missing == "drop" else {}
+
     def _values(self, X: Data) -> Array:
         check_is_fitted(self)
         return _inputs.read(self._checked_x(X), "X", self.result_._schema["X"].names).values
@@ -175,7 +197,7 @@ class CanonicalCorrelation(TransformerMixin, RegressorMixin, BaseEstimator):  # 
     def transform(self, X: Data) -> Any:
         """Return the scores of X. Those of y are ``result_.y.transform(y)``."""
         values = self._values(X)
-        return self.result_.x.transform(values)
+        return self.result_.x.transform(values, **self._gaps())
 
     def inverse_transform(self, X: Data) -> Any:
         """Return the least-squares reconstruction of X from its scores."""
@@ -185,14 +207,16 @@ class CanonicalCorrelation(TransformerMixin, RegressorMixin, BaseEstimator):  # 
     def predict(self, X: Data) -> Any:
         """Return the prediction of y from the scores of X, as `Result.predict` does."""
         values = self._values(X)
-        prediction = self.result_.predict(values)
-        return prediction[:, 0] if self._flat_target else prediction
+        prediction = self.result_.predict(values, **self._gaps())
+        return prediction[:, 0] if self._flat_target and prediction.shape[1] == 1 else prediction
 
     def score(self, X: Data, y: Data, sample_weight: Data = None) -> float:
         """Return the mean correlation of the paired scores."""
         check_is_fitted(self)
         X, y = self._checked_x(X), _checked_y(y)
-        return float(self.result_.score(X, y, sample_weight=sample_weight).mean())
+        return float(
+            self.result_.score(X, y, sample_weight=sample_weight, missing=self.missing).mean()
+        )
 
     def get_feature_names_out(self, input_features: Any = None) -> Array:
         """Return cc1, cc2, ..."""

@@ -116,7 +116,8 @@ def test_plots_draw_the_numbers_on_the_given_axes():
     a, b, c, d, e = plt.subplots(5)[1]
     assert cancor.plot.correlations(test, ax=a) is a
     assert_allclose(a.lines[0].get_ydata(), result.correlations)
-    assert_allclose(a.patches[0].get_y(), np.quantile(test.null_correlations, 0.025))
+    band = a.figure.axes[-1].patches[0]
+    assert_allclose(band.get_y(), np.quantile(test.null_distribution[:, 0], 0.025))
     assert cancor.plot.scores(result, X, Y, 1, ax=b) is b
     assert_allclose(b.collections[0].get_offsets()[:, 1], result.y.transform(Y)[:, 1])
     assert cancor.plot.loadings(spread, side="y", ax=c) is c
@@ -144,3 +145,77 @@ def test_what_cannot_be_plotted():
         cancor.plot.circle(cancor.fit(X, Y, 1))
     with pytest.raises(ValueError, match=r"result\[i\]"):
         cancor.plot.correlations(cancor.fit([X] * 2, Y))
+
+
+def test_held_out_scores_are_plotted_by_label_and_training_ones_say_so():
+    folds, hue = cancor.cross_validate(X, Y), np.array(["_a", "$b$"])[np.arange(len(X)) % 2]
+    ax = cancor.plot.scores(folds, pair=1, hue=hue)
+    assert_allclose(ax.collections[0].get_offsets()[:, 0], folds.scores[0][1::2, 1])
+    assert [text.get_text() for text in ax.get_legend().get_texts()] == ["$b$", "_a"]
+    assert ax.get_title().startswith("held-out")
+    result = cancor.fit(X, Y)
+    assert cancor.plot.scores(result, X, Y).get_title().startswith("training")
+    assert cancor.plot.scores(result, X[:9], Y[:9]).get_title().startswith("r =")
+
+
+def test_the_circle_names_columns_that_crowd_together():
+    x, y = (side + 9 * side[:, :1] for side in linked(60, 14, 12))
+    assert len(cancor.plot.circle(cancor.fit(x, y, reg=1)).texts) == 20
+
+
+@pytest.mark.parametrize("reg", [0, 2])
+def test_all_pairs_explain_all_the_cross_correlations(reg):
+    x, y = linked(60, 3, 5)
+    image = cancor.plot.heatmap(cancor.fit(x, y, reg=reg)).images[0].get_array()
+    assert_allclose(np.sort(image, None), np.sort(np.corrcoef(x.T, y.T)[:3, 3:], None))
+
+
+def test_plots_over_windows_and_lags():
+    x, y = linked(200, 2, 2)
+    rolling, result = cancor.fit(x, y, window=50), cancor.fit(x, y, lags=([0], [3, 0, 1]))
+    assert_allclose(cancor.plot.windows(rolling).lines[1].get_ydata(), rolling.correlations[:, 1])
+    lines = {line.get_label(): line.get_xydata() for line in cancor.plot.lags(result).lines}
+    assert_allclose(lines["y1"], np.c_[[0, 1, 3], result.y.std_weights[[3, 5, 1], 0]])
+
+
+MODELS = {
+    "pca": {"pca": 2},
+    "lags": {"lags": range(2)},
+    "sparse": {"keep": 2},
+    "kernel": {"kernel": "rbf", "reg": 0.1},
+    "views": {},
+}
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_every_model_has_frames_a_summary_and_plots(name):
+    x, y = linked(60, 4, 3)
+    x = pd.DataFrame(x, columns=list("abcd"))
+    data = [{"a": x, "b": y, "c": y + linked(60, 3, 3, seed=1)[0]}] if name == "views" else [x, y]
+    options = {"n_components": 2, **MODELS[name]}
+    spread = cancor.bootstrap(*data, n_resamples=20, rng=0, **options)
+    test = cancor.permutation_test(*data, n_resamples=20, rng=0, **options)
+    folds = cancor.cross_validate(*data, **options)
+    tuning = cancor.tune(*data, **options | {"reg": "cv"}, grid=[0.1, 1])
+    view = spread.result.views[0] if name == "views" else spread.result.x
+    first = "a@0" if name == "lags" else "a"
+    for frame in (view.to_frame(), spread.to_frame()):
+        assert frame.query("column == @first and pair == 2").loadings.item() == view.loadings[0, 1]
+    assert_allclose(spread.to_frame().loadings_low[1], spread.x.loadings.low[0, 1])
+    assert_allclose(test.to_frame("polars")["pvalue"], test.pvalues)
+    assert_allclose(folds.to_frame().fold2, folds.fold_correlations[1])
+    assert_allclose(tuning.to_frame().score, tuning.scores.ravel())
+    assert "Cross-loadings" in str(spread.result.summary())
+    assert first in spread.result.summary()._repr_html_()
+    plot = cancor.plot
+    for ax in (
+        plot.correlations(test),
+        plot.loadings(spread),
+        plot.circle(spread.result),
+        plot.heatmap(spread.result),
+        plot.scores(spread.result, *data),
+        plot.scores(folds),
+        plot.tuning(tuning),
+    ):
+        assert ax.has_data()
+        plt.close(ax.figure)

@@ -28,7 +28,8 @@ class CANCOR_API ArrayOutput {
   ~ArrayOutput() = default;
 };
 
-/// Scores (n, k) of side 0 (X) or 1 (Y). A row with NaN throws, or with `drop_missing` scores NaN.
+/// Scores (n, k) of side 0 (X) or 1 (Y). A row with NaN throws, or with `drop_missing` scores NaN,
+/// as does one that lacks a lag. The options give the fit's lags, and say whether to fill gaps.
 CANCOR_API void transform(const Records& records, int side, const Tables& rows,
                           const Tables& confounds, const Options& options, ArrayOutput& output);
 

@@ -5,3 +5,4 @@
 #include "cancor/moments.hpp"
 #include "cancor/resampling.hpp"
 #include "cancor/runtime.hpp"
+#include "cancor/similarity.hpp"

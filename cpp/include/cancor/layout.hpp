@@ -11,6 +11,9 @@ namespace cancor {
 /// The fields that only some models have.
 struct Extras {
   bool cross_loadings = false;  ///< Stored, where they do not follow from the other fields.
+  bool sparse = false;
+  Index sets = 0;                        ///< Their count, in a fit of several sets.
+  std::array<Index, 2> kernel_inputs{};  ///< The columns behind a side that is a kernel's features.
 
   bool operator==(const Extras&) const = default;
 };
@@ -28,8 +31,19 @@ struct SideLayout {
   Index coupling = 0;          ///< (k); what `cross_loadings` needs besides the above.
   Index confound_effects = 0;  ///< (confounds, cols); regression coefficients.
   Index cross_loadings = 0;    ///< (cols, k), among the extras.
+  Index sparse_weights = 0;  ///< (cols, k), likewise: for what earlier scores leave of the columns.
 
   bool operator==(const SideLayout&) const = default;
+};
+
+/// Offsets of what turns a side's inputs into a kernel's features.
+struct KernelLayout {
+  Index parameters = 0;  ///< (3): the kind, gamma and the degree.
+  Index scaling = 0;     ///< (2, inputs): the means, and the inverse standard deviations.
+  Index landmarks = 0;   ///< (features, inputs), standardised.
+  Index map = 0;         ///< (features, features)
+
+  bool operator==(const KernelLayout&) const = default;
 };
 
 /// Offsets of the fields of a record.
@@ -59,6 +73,21 @@ struct Layout {
     sides = {side(p), side(q)};
     for (SideLayout& at : sides) {
       if (extras.cross_loadings) at.cross_loadings = take(at.cols * k);
+      if (extras.sparse) at.sparse_weights = take(at.cols * k);
+    }
+    inputs = sides;
+    for (const int s : {0, 1}) {
+      const Index cols = extras.kernel_inputs[s];
+      if (cols == 0) continue;
+      SideLayout& at = inputs[s];
+      kernels[s] = {take(3), take(2 * cols), take(at.cols * cols), take(at.cols * at.cols)};
+      at = {cols,          at.rank, at.reg,         at.scaled, take(cols),
+            take(cols),    0,       take(cols * k), 0,         take(confounds * cols),
+            take(cols * k)};
+    }
+    if (extras.sets > 0) {
+      sets = take(3 * extras.sets);
+      pairwise = take(k * extras.sets * extras.sets);
     }
     stride = correlations_only ? k : size;
   }
@@ -78,7 +107,11 @@ struct Layout {
   Index rows_dropped = 0;  ///< For NaN, or for a weight of 0.
   Index spectrum = 0;      ///< (min(p, q)); every correlation, for the tests. 0 under ridge.
   Index confound_mean = 0;
-  std::array<SideLayout, 2> sides{};  ///< X, then Y.
+  std::array<SideLayout, 2> sides{};   ///< X, then Y.
+  std::array<SideLayout, 2> inputs{};  ///< The same, but for the columns behind any kernel.
+  std::array<KernelLayout, 2> kernels{};
+  Index sets = 0;      ///< (m, 3): each set's count of columns, rank and penalty.
+  Index pairwise = 0;  ///< (k, m, m): the correlations of the sets' scores.
 
   bool operator==(const Layout&) const = default;
 };

@@ -43,6 +43,8 @@ class CANCOR_API Moments {
   /// Adds rows, with their weights. Of the options, `drop_missing` and `execution` apply.
   void update(const Data& data, const Options& options = {});
   void merge(const Moments& other, const Execution& execution = {});
+  /// Multiplies the weight of all rows so far.
+  void forget(double factor);
   void fit(const Options& options, Output& output) const;
 
   double n_samples() const;

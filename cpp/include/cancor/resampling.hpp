@@ -15,6 +15,8 @@ struct Split {
   std::span<const Index> test;
 };
 
+enum class Setting : std::uint8_t { reg, pca, sparsity, keep };
+
 struct Resampling {
   std::uint64_t seed = 0;  ///< For permutations and resamples.
   std::uint64_t fold_seed = 0;
@@ -30,6 +32,8 @@ struct Resampling {
   Labels whole_groups{};                  ///< Rows that a permutation test moves together.
   std::span<const Index> permutations{};  ///< (count, n): if given, the only orders tested.
   bool roy = false;                       ///< Test the largest correlation, not Wilks' lambda.
+  Setting over = Setting::reg;            ///< What `tune_penalties` chooses,
+  std::array<bool, 2> tuned_sides{true, true};  ///< and for which sides.
 };
 
 /// The `memory` of a plan: 0 unless both sides are serially dependent, or are known to be. Each
@@ -39,8 +43,12 @@ CANCOR_API Index serial_memory(const Data& data, const Options& options, const R
 
 /// The values to try for X and for Y. A cell is a pair of them, in row-major order.
 struct Grid : std::array<std::vector<double>, 2> {
-  Index cells() const { return std::ssize(front()) * std::ssize(back()); }
+  Setting over = Setting::reg;
+  bool tied = false;  ///< Both sides, or all sets, take each value of the first list in turn.
+
+  Index cells() const { return std::ssize(front()) * (tied ? 1 : std::ssize(back())); }
   std::array<double, 2> values(Index cell) const {
+    if (tied) return {front()[cell], front()[cell]};
     return {front()[cell / back().size()], back()[cell % back().size()]};
   }
   CANCOR_API Options applied(Options options, Index cell) const;
@@ -59,9 +67,9 @@ CANCOR_API Tuning tune(const Data& data, const Options& options, const Resamplin
 struct CrossValidation {
   std::vector<double> correlations;       ///< (k)
   std::vector<double> fold_correlations;  ///< (folds, k); NaN for a fold of under 5 rows.
-  std::vector<double> fold_regs;          ///< (folds, 2)
-  /// (n, k) for each side: a row's scores in the first fold that holds it out, else NaN. Every
-  /// fold's signs agree with the first's.
+  std::vector<double> fold_regs;          ///< (folds, sides or sets)
+  /// (n, k) for each side, or for each set in it: a row's scores in the first fold that holds it
+  /// out, else NaN. Every fold's signs agree with the first's.
   std::array<std::vector<double>, 2> scores;
   bool pooled = false;
 };
@@ -84,6 +92,7 @@ struct Bootstrap {
   std::vector<double> low;
   std::vector<double> high;
   std::vector<double> standard_error;
+  std::vector<double> selected;          ///< The share of resamples in which it was not 0.
   std::vector<double> oob_correlations;  ///< (resamples, k); NaN for a degenerate resample.
   /// (k): whether those show a link. Without one a pair has no sign, and its intervals hold both.
   std::vector<bool> linked;

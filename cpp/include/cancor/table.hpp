@@ -5,12 +5,28 @@
 #include <cstdint>
 #include <span>
 #include <type_traits>
+#include <vector>
 
 namespace cancor {
 
 using Index = std::ptrdiff_t;
 
-enum class Type : std::uint8_t { f64, f32, f16, extended, i8, i16, i32, i64, u8, u16, u32, u64 };
+/// `computed` is the library's own.
+enum class Type : std::uint8_t {
+  f64,
+  f32,
+  f16,
+  extended,
+  i8,
+  i16,
+  i32,
+  i64,
+  u8,
+  u16,
+  u32,
+  u64,
+  computed
+};
 
 /// A matrix whose rows are observations. Strides are in bytes; any sign and alignment will do.
 struct Table {
@@ -47,6 +63,7 @@ struct Data {
   Tables y;
   Tables weights{};
   Tables confounds{};
+  std::vector<Table> further{};  ///< Sets of columns after X and Y; see `Options::sets`.
 };
 
 /// A label in [0, count) for each row; absent when `count` is 0.

@@ -1,6 +1,7 @@
 #include "data/load.hpp"
 
 #include "cancor/error.hpp"
+#include "data/view.hpp"
 #include "runtime/message.hpp"
 
 namespace cancor {
@@ -253,6 +254,23 @@ Matrix<double> take_rows(Arena& arena, const Matrix<double>& from, const Selecti
 
 void load_block(const Table& table, const Selection& rows, Index first_row, Index first_pack,
                 const Pack* scale, const Pack* shift, const Block& out) {
+  if (table.type == Type::computed) {
+    const Scratch scratch;
+    const auto buffer = matrix(scratch, std::min<Index>(out.rows, 256),
+                               std::min(out.packs * lanes, table.cols - first_pack * lanes));
+    for (Index i = 0; i < out.rows; i += buffer.rows) {
+      const auto values = buffer.top(std::min(buffer.rows, out.rows - i));
+      read_part(table, rows, first_row + i, first_pack * lanes, values);
+      load_real<double>({table_of(values),
+                         {values.rows},
+                         0,
+                         0,
+                         scale,
+                         shift,
+                         out.part(i, 0, values.rows, out.packs)});
+    }
+    return;
+  }
   const Request request{table, rows, first_row, first_pack * lanes, scale, shift, out};
   if (table.type == Type::f64 && !table.byte_swapped) return load_real<double>(request);
   if (table.type == Type::f32 && !table.byte_swapped) return load_real<float>(request);
@@ -343,7 +361,20 @@ void scan_bits(const Block& block, const Matrix<double>& seen) {
   }
 }
 
+void read_part(const Table& table, const Selection& rows, Index first_row, Index first_col,
+               const Matrix<double>& out) {
+  if (table.type == Type::computed)
+    return static_cast<const View*>(table.data)->read(rows, first_row, first_col, out);
+  const Converter convert_run = converter(table.type);
+  for (Index i = 0; i < out.rows; ++i) {
+    convert_run(address(table, rows.source(first_row + i), first_col), table.col_stride, out.cols,
+                table.byte_swapped, out.row(i));
+  }
+}
+
 void load_column(const Table& table, const Selection& rows, Index column, double* out) {
+  if (table.type == Type::computed)
+    return read_part(table, rows, 0, column, {out, rows.count, 1, 1});
   const Converter convert_run = converter(table.type);
   if (rows.index == nullptr) {
     return convert_run(address(table, 0, column), table.row_stride, rows.count, table.byte_swapped,
@@ -367,6 +398,7 @@ double value_at(const Table& table, Index row, Index column) {
 }
 
 double epsilon_of(const Table& table, Index column) {
+  if (table.type == Type::computed) return static_cast<const View*>(table.data)->rounding(column);
   if (table.epsilon != nullptr) return std::max(table.epsilon[column], epsilon);
   if (table.type == Type::f16) return half_epsilon;
   if (table.type == Type::f32) return single_epsilon;

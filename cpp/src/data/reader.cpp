@@ -30,7 +30,8 @@ Matrix<double> initial_state(Arena& arena, const Table& table) {
           row == State::rounding ? rounding : Pack(row == State::scale ? 1.0 : 0.0);
     }
   }
-  for (Index j = 0; table.epsilon != nullptr && j < table.cols; ++j) {
+  for (Index j = 0; (table.epsilon != nullptr || table.type == Type::computed) && j < table.cols;
+       ++j) {
     state(State::rounding, j) = epsilon_of(table, j);
   }
   return state;

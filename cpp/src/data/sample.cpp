@@ -86,10 +86,10 @@ Rows select_rows(Arena& arena, const Sample& sample, bool drop_missing) {
   }
   if (!complete) {
     bool* keep = arena.filled(rows.count, true);
-    for (const int side : {0, 1}) {
-      screen(sample.sides[side], side_names[side], rows, drop_missing, keep);
+    if (sample.unfitted == nullptr || !sample.unfitted->fill_missing) {
+      for (const int s : {0, 1}) screen(sample.sides[s], side_names[s], rows, drop_missing, keep);
+      screen(sample.confounds, "confounds", rows, drop_missing, keep);
     }
-    screen(sample.confounds, "confounds", rows, drop_missing, keep);
     for (Index i = 0; weights != nullptr && i < rows.count; ++i) keep[i] &= weights[i] > 0;
     if (const Index kept = std::count(keep, keep + rows.count, true); kept < rows.count) {
       Index* index = arena.take<Index>(kept);
@@ -126,6 +126,19 @@ void check_shapes(const Data& data) {
       throw Error(message("X has ", data.x.rows, " rows but ", name, " has ", table->rows,
                           "; rows are observations, and each needs the same ones"));
     }
+  }
+}
+
+void check_sets(const Data& data, const Options& options) {
+  if (options.sets.empty() && data.further.empty()) return;
+  std::vector<Table> tables{static_cast<const Table&>(data.x), static_cast<const Table&>(data.y)};
+  tables.insert(tables.end(), data.further.begin(), data.further.end());
+  const auto fits = [&](const Table& table, const Set& set) {
+    return table.cols == set.cols && table.cols > 0 && table.rows == data.x.rows;
+  };
+  if (!std::ranges::equal(tables, options.sets, fits) || options.window != 0) {
+    throw Error(
+        "several sets need equal rows, options that give each one's columns, and no window");
   }
 }
 

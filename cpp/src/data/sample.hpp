@@ -11,6 +11,10 @@ namespace cancor {
 
 inline constexpr std::array<const char*, 2> side_names{"X", "Y"};
 
+inline std::string set_name(const Options& options, Index set) {
+  return options.sets.empty() ? side_names[set] : "view " + std::to_string(set);
+}
+
 /// The tables of one problem, and the rows of them to use.
 struct Sample {
   std::array<Table, 2> sides;
@@ -18,6 +22,8 @@ struct Sample {
   Table confounds;
   Selection rows;
   bool copies = false;  ///< Whether the weights count draws, so that their units matter.
+  const Options* unfitted =
+      nullptr;  ///< Set while views that depend on the rows are still to be fitted.
 };
 
 /// Applies the weights and, if asked, leaves out rows with NaN. Rows of weight 0 are left out too.
@@ -26,6 +32,7 @@ Rows select_rows(Arena& arena, const Sample& sample, bool drop_missing);
 void require_two_rows(double count);
 /// Checks that the tables have columns and agree in their rows.
 void check_shapes(const Data& data);
+void check_sets(const Data& data, const Options& options);
 void check_ridge(const Ridge& ridge);
 /// The number of components, checked against the shape, with the ridges checked too.
 Index checked_components(const Options& options, Index p, Index q, double n);

@@ -1,5 +1,6 @@
 #include "data/side_by_side.hpp"
 
+#include "data/lagged.hpp"
 #include "data/narrow.hpp"
 
 namespace cancor {
@@ -31,6 +32,7 @@ void SideBySide::operator()(Index first_row, Index first_pack, const Block& out)
 
 Gram SideBySide::summed(Arena& arena, const Bases& bases) const {
   if (const auto sums = narrow_gram(arena, first_, second_, bases)) return *sums;
+  if (const auto sums = lagged_gram(arena, first_, second_, bases)) return *sums;
   if (any(bases)) return gram(arena, InBasis(stream(), bases).stream(), first_.rows.roots);
   return gram(arena, stream(), first_.rows.roots);
 }

@@ -121,6 +121,14 @@ void Batch::solve_group(Index first, Index size) const {
   }
 }
 
+void Batch::solve_in_turn(Index first, Index size) const {
+  const bool narrow = std::max(layout.sides[0].cols, layout.sides[1].cols) <= widest_in_lanes;
+  for (Index i = 0; i < size; i += narrow ? lanes : 1) {
+    narrow ? solve_group(first + i, std::min(lanes, size - i)) : solve_one(first + i);
+    if (!narrow || i % 256 == 0) checkpoint();
+  }
+}
+
 void Batch::solve_all() const {
   if (count == 1) return solve_one(0);
   const Index widest = std::max(layout.sides[0].cols, layout.sides[1].cols);

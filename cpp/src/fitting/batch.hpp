@@ -28,6 +28,8 @@ struct Batch {
   FunctionRef<std::string(Index)> label;  ///< What to put before the error of a problem.
 
   void solve_all() const;
+  /// Some problems, opened in their order on the calling thread.
+  void solve_in_turn(Index first, Index size) const;
   void solve_one(Index problem) const;
   /// Gives `solver` room for a whole record, and deals with its errors as the options say.
   void guarded(Index problem, FunctionRef<void(Arena&, double*)> solver) const;

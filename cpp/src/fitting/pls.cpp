@@ -1,6 +1,5 @@
 #include "fitting/pls.hpp"
 
-#include "fitting/record.hpp"
 #include "fitting/side.hpp"
 #include "pairs/conclude.hpp"
 #include "pairs/krylov.hpp"

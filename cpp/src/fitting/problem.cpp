@@ -8,10 +8,6 @@
 namespace cancor {
 namespace {
 
-double mean_of(const Matrix<double>& state, Index j) {
-  return state(State::shift, j) + (state(State::offset, j) + state(State::drift, j));
-}
-
 /// Makes `reader` load its residuals, and notes the rounding error that they inherit.
 void regress_out(Arena& arena, Reader& reader, const Matrix<double>& basis,
                  const Matrix<double>& to_basis, const double* confound_noise) {
@@ -91,12 +87,20 @@ Measured Problem::measured(Arena& arena) {
       evidence()};
 }
 
-Problem open_problem(Arena& arena, const Sample& sample, bool drop_missing) {
-  const Rows rows = select_rows(arena, sample, drop_missing);
+Problem open_problem(Arena& arena, const Sample& given, bool drop_missing) {
+  const Rows rows = select_rows(arena, given, drop_missing);
   require_two_rows(static_cast<double>(rows.count));
+  std::array<const KernelFeatures*, 2> kernels{};
+  Sample* viewed = given.unfitted == nullptr
+                       ? nullptr
+                       : arena.filled(1, with_fitted_views(arena, given, rows, &kernels));
+  if (viewed != nullptr) viewed->rows = rows;
+  const Sample& sample = viewed == nullptr ? given : *viewed;
   Problem problem{{Reader(arena, sample.sides[0], rows, side_names[0]),
                    Reader(arena, sample.sides[1], rows, side_names[1])},
                   facts_of(rows)};
+  problem.kernels = kernels;
+  problem.sample = viewed;
   for (Reader& reader : problem.sides) reader.guess_shift();
   if (sample.confounds.cols > 0) remove_confounds(arena, problem, sample.confounds);
   return problem;
@@ -121,8 +125,7 @@ void write_confounds(const Problem& problem, const Layout& layout, double* recor
   if (problem.confounds == nullptr || layout.correlations_only) return;
   const Reader& confounds = problem.confounds->reader;
   for (Index c = 0; c < layout.confounds; ++c) {
-    record[layout.confound_mean + c] =
-        mean_of(confounds.state, c) / confounds.state(State::scale, c);
+    record[layout.confound_mean + c] = mean_of(confounds.state, c);
   }
   for (const int s : {0, 1}) {
     const Reader& reader = problem.sides[s];

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cancor/layout.hpp"
-#include "data/sample.hpp"
+#include "views/views.hpp"
 #include "whitening/whitener.hpp"
 
 namespace cancor {
@@ -20,6 +20,8 @@ struct Problem {
   /// The bases to measure in, if they have been chosen.
   std::optional<Bases> bases{};
   std::array<Evidence, 2> known{};  ///< What is known of the sides already.
+  std::array<const KernelFeatures*, 2> kernels{};
+  const Sample* sample = nullptr;  ///< As it is read, if it had views to fit.
 
   /// Chooses the bases from a few rows, unless there is no need.
   void foresee_bases(Arena& arena, const std::array<Demand, 2>& demands);

@@ -130,15 +130,21 @@ void solve(Arena& arena, Problem& problem, const Options& options, const Layout&
   write_confounds(problem, layout, record);
 }
 
-Decomposition decompose(Arena& arena, Problem& problem, std::array<bool, 2> scaled,
-                        std::array<bool, 2> penalised) {
+Decomposition decompose(Arena& arena, Problem& problem, const Options& options,
+                        std::array<bool, 2> penalised, std::array<double, 2> most,
+                        double tolerance) {
+  const auto is_standardised = [&](int s) {
+    return ridge_of(options, s).scale || (!penalised[s] && most[s] == 0);
+  };
+  const std::array scaled{is_standardised(0), is_standardised(1)};
   if (problem.wide()) {
     Decomposition out;
     std::array<Matrix<double>, 2> bases;
     for (const int s : {0, 1}) {
       Examined examined = examine(arena, problem.sides[s], problem.facts, {1, false, scaled[s]});
       examined.reg = indicator(penalised[s]);
-      const AxesOverRows found = axes_over_rows(arena, examined, tuning_tolerance);
+      const AxesOverRows found =
+          axes_over_rows(arena, examined, tolerance, most[s] >= 1 ? most[s] : 0);
       out.axes[s] = found.axes;
       bases[s] = found.scores;
     }
@@ -148,7 +154,7 @@ Decomposition decompose(Arena& arena, Problem& problem, std::array<bool, 2> scal
   problem.foresee_bases(arena, {tuning_demand, tuning_demand});
   Measured measured = problem.measured(arena);
   measured.sums.facts.reg = {indicator(penalised[0]), indicator(penalised[1])};
-  return Whitener(arena, measured, {scaled, tuning_tolerance}).decompose();
+  return Whitener(arena, measured, {scaled, tolerance}).decompose();
 }
 
 }  // namespace cancor

@@ -27,8 +27,10 @@ bool solve_measured(Arena& arena, const Measured& measured, const Options& optio
 void solve(Arena& arena, Problem& problem, const Options& options, const Layout& layout,
            double* record);
 
-/// The axes of a problem of any shape, good to `tuning_tolerance`.
-Decomposition decompose(Arena& arena, Problem& problem, std::array<bool, 2> scaled,
-                        std::array<bool, 2> penalised);
+/// The axes of a problem of any shape. A wide one may lack those beyond the counts `most`, if not
+/// 0.
+Decomposition decompose(Arena& arena, Problem& problem, const Options& options,
+                        std::array<bool, 2> penalised, std::array<double, 2> most,
+                        double tolerance);
 
 }  // namespace cancor

@@ -14,6 +14,24 @@ Whitener whitener_of(Arena& arena, const Examined& examined, double tolerance, b
 
 }  // namespace
 
+// The gains and the drift go into the small matrices, so that the rows are read as they are.
+Matrix<double> scores_of(Arena& arena, const Reader& reader, const Columns<double>& columns,
+                         const Matrix<double>& weights) {
+  const auto map = copied(arena, weights);
+  as_array(map).colwise() *= as_vector(columns.gain, map.rows).transpose();
+  const auto centre = product(arena, reader.state.middle_rows(State::drift, 1), map);
+  const auto scores = reader.projected(arena, map);
+  for (Index i = 0; i < scores.rows; ++i) add_row(scores, i, -reader.rows.root(i), centre, 0);
+  return scores;
+}
+
+Matrix<double> loadings_of(Arena& arena, const Reader& reader, const Columns<double>& columns,
+                           const Matrix<double>& scores) {
+  const auto rows = basis_products(arena, reader, scores);
+  scale_columns(rows, columns.gain);
+  return transposed_copy(arena, rows);
+}
+
 Examined examine(Arena& arena, Reader& reader, const Facts<double>& facts, const Ridge& ridge) {
   Examined out{&reader, {}, {}, {}, ridge.value, is_scaled(ridge)};
   out.sums.facts = facts;
@@ -31,14 +49,16 @@ Examined examine(Arena& arena, Reader& reader, const Facts<double>& facts, const
   return out;
 }
 
-AxesOverRows axes_over_rows(Arena& arena, const Examined& examined, double tolerance) {
+AxesOverRows axes_over_rows(Arena& arena, const Examined& examined, double tolerance, double pca) {
   const Reader& reader = *examined.reader;
   if (is_wide(reader)) {
-    const Axes axes = axes_of_rows(arena, examined.products, reader, examined.columns,
-                                   examined.sums.facts.dimension, examined.scaled, tolerance);
+    const double most = min(examined.sums.facts.dimension, pca >= 1 ? pca : infinity);
+    const Axes axes = leading(axes_of_rows(arena, examined.products, reader, examined.columns, most,
+                                           examined.scaled, tolerance),
+                              pca);
     return {axes, transposed_copy(arena, axes.map)};
   }
-  const Axes axes = whitener_of(arena, examined, tolerance, true).decompose().axes[0];
+  const Axes axes = leading(whitener_of(arena, examined, tolerance, true).decompose().axes[0], pca);
   const auto map = transposed_copy(arena, to_basis(arena, axes));
   return {axes, standardised(reader, axes.columns).projected(arena, map)};
 }

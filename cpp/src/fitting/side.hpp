@@ -6,15 +6,12 @@
 
 namespace cancor {
 
-inline bool is_wide(const Reader& reader) { return reader.table.cols >= reader.rows.count; }
-
-/// The columns' facts from a pass that forms no products.
-inline Columns<double> surveyed_columns(Arena& arena, Reader& reader, const Facts<double>& facts) {
-  if (reader.settled && !is_wide(reader)) reader.survey();  // Confounds may have gone since it was.
-  reader.settle();
-  reader.verify_rounding();
-  return describe(arena, reader.state, facts);
-}
+/// Z w, (n, k), for weights (cols, k) on a side's unit columns Z.
+Matrix<double> scores_of(Arena& arena, const Reader& reader, const Columns<double>& columns,
+                         const Matrix<double>& weights);
+/// Z' u, (cols, k), for centred scores u.
+Matrix<double> loadings_of(Arena& arena, const Reader& reader, const Columns<double>& columns,
+                           const Matrix<double>& scores);
 
 struct Examined {
   const Reader* reader;
@@ -32,7 +29,9 @@ struct AxesOverRows {
   Matrix<double> scores;  ///< U, (n, r)
 };
 
-AxesOverRows axes_over_rows(Arena& arena, const Examined& examined, double tolerance);
+/// Given a `Features::pca`, only the axes that it keeps.
+AxesOverRows axes_over_rows(Arena& arena, const Examined& examined, double tolerance,
+                            double pca = 0);
 
 struct Factorised {
   Side<double> side;

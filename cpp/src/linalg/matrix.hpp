@@ -47,6 +47,11 @@ inline Eigen::Map<const RowVector> as_vector(const double* values, Index size) {
   return {values, size};
 }
 
+/// A (rows, cols) field of a record.
+inline auto field_of(double* record, Index offset, Index rows, Index cols) {
+  return as_array({record + offset, rows, cols, cols});
+}
+
 inline RowVector inverse_or_zero(const RowVector& values) {
   return (values > 0).select(values.inverse(), 0.0);
 }

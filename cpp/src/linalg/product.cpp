@@ -247,4 +247,38 @@ Matrix<double> cross_panels(Arena& arena, const Block& a, Index cols, const Bloc
 template void multiply(const Matrix<double>&, const Factor<double>&, const Matrix<double>&, Form);
 template void multiply(const Matrix<Pack>&, const Factor<Pack>&, const Matrix<Pack>&, Form);
 
+// These two take four rows at a time, which keeps several fetches and sums under way.
+void row_dots(const Matrix<double>& m, std::span<const Index> rows, const double* vector,
+              double* out) {
+  const Index count = std::ssize(rows);
+  for (Index i = 0; i < count; i += 4) {
+    std::array<const Pack*, 4> from;
+    std::array<Pack, 4> sums{0.0, 0.0, 0.0, 0.0};
+    for (Index r = 0; r < 4; ++r) from[r] = m.pack_row(rows[std::min(i + r, count - 1)]);
+    for (Index j = 0; j < m.packs(); ++j) {
+      CANCOR_UNROLL
+      for (Index r = 0; r < 4; ++r) sums[r] += from[r][j] * Pack::load(vector + j * lanes);
+    }
+    for (Index r = 0; r < std::min<Index>(4, count - i); ++r) out[i + r] = sum_of_lanes(sums[r]);
+  }
+}
+
+void add_rows(const Matrix<double>& m, std::span<const Index> rows, const double* factors,
+              double* sum) {
+  const Index count = std::ssize(rows);
+  for (Index i = 0; i < count; i += 4) {
+    std::array<const Pack*, 4> from;
+    std::array<Pack, 4> by;
+    for (Index r = 0; r < 4; ++r) {
+      from[r] = m.pack_row(rows[std::min(i + r, count - 1)]);
+      by[r] = i + r < count ? factors[i + r] : 0;
+    }
+    for (Index j = 0; j < m.packs(); ++j) {
+      const Pack terms =
+          (by[0] * from[0][j] + by[1] * from[1][j]) + (by[2] * from[2][j] + by[3] * from[3][j]);
+      (Pack::load(sum + j * lanes) + terms).store(sum + j * lanes);
+    }
+  }
+}
+
 }  // namespace cancor

@@ -101,6 +101,13 @@ inline Matrix<double> residuals(Arena& arena, const Matrix<double>& values,
   return out;
 }
 
+/// out[i] = (row rows[i] of m) . vector, for a padded vector.
+void row_dots(const Matrix<double>& m, std::span<const Index> rows, const double* vector,
+              double* out);
+/// sum += factors[i] (row rows[i] of m), for a padded sum.
+void add_rows(const Matrix<double>& m, std::span<const Index> rows, const double* factors,
+              double* sum);
+
 /// Asks for cache lines at an even pace while a product runs, so that the next block of rows
 /// arrives from memory during the arithmetic on this one.
 class Prefetcher {

@@ -227,6 +227,19 @@ Gram gram(Arena& arena, const RowStream& stream, const double* weights) {
   return result;
 }
 
+Matrix<double> gram_of_rows(Arena& arena, const Matrix<double>& a) {
+  const auto load = [&](Index first_row, Index first_pack, const Block& out) {
+    for (Index i = 0; i < out.rows; ++i) {
+      for (Index j = 0; j < out.packs; ++j) out(i, j) = a.pack_row(first_row + i)[first_pack + j];
+    }
+  };
+  const auto upcoming = [](Index, Index, std::uintptr_t*, Index) { return Index{0}; };
+  const auto products = gram(arena, {a.rows, {a.cols, 0}, load, upcoming}, nullptr)
+                            .products.block(0, 0, a.cols, a.cols);
+  mirror_lower(products);
+  return products;
+}
+
 Matrix<double> triangular_factor(Arena& arena, const RowStream& stream) {
   const Index cols = stream.padded_cols();
   const Division division = divide(stream);

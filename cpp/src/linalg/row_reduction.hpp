@@ -33,6 +33,9 @@ struct Gram {
 
 Gram gram(Arena& arena, const RowStream& stream, const double* weights);
 
+/// a' a, whole, for a tall matrix in memory.
+Matrix<double> gram_of_rows(Arena& arena, const Matrix<double>& a);
+
 /// The upper triangular R of a = Q R, by Householder reflections.
 Matrix<double> triangular_factor(Arena& arena, const RowStream& stream);
 

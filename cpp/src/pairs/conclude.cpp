@@ -124,6 +124,15 @@ MaskOf<T> check_ones(const std::array<Side<T>, 2>& sides, const Matrix<T>& k, co
 
 }  // namespace
 
+RowVector leading_signs(const Matrix<double>& loadings) {
+  RowVector signs(loadings.cols);
+  for (Index c = 0; c < loadings.cols; c += lanes) {
+    const Strip<double> strip{c, std::min(lanes, loadings.cols - c)};
+    strip.put(signs.data(), leading_sign(loadings, strip));
+  }
+  return signs;
+}
+
 template <class T>
 void write_side_facts(const Side<T>& side, const SideLayout& at, T* record) {
   record[at.rank] = side.rank;

@@ -32,6 +32,9 @@ void write_counts(const Facts<T>& facts, const Layout& layout, T* record) {
   record[layout.test_samples] = facts.test_samples;
 }
 
+/// For each column of loadings, the sign that makes its largest positive.
+RowVector leading_signs(const Matrix<double>& loadings);
+
 /// Writes the record, given the product K of X's whitened scores with Y's. Returns the problems
 /// that need a more careful route; their records are not to be used.
 template <class T>

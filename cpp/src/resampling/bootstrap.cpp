@@ -6,10 +6,10 @@
 #include "resampling/aligner.hpp"
 #include "resampling/estimator.hpp"
 #include "resampling/intervals.hpp"
-#include "resampling/random.hpp"
 #include "resampling/units.hpp"
 #include "runtime/message.hpp"
 #include "runtime/parallel.hpp"
+#include "runtime/random.hpp"
 #include "scoring/paired_sums.hpp"
 
 namespace cancor {
@@ -96,27 +96,26 @@ bool shows_link(const std::vector<double>& oob, Index c, Index k, double confide
 void write_intervals(const Intervals& intervals, Index seen, const double* fitted,
                      const Layout& layout, Bootstrap& out) {
   const Index k = layout.components;
-  for (const SideLayout& at : layout.sides) {
-    for (const auto& [field, bound] : {std::pair{at.weights, infinity}, {at.loadings, 1.0}}) {
-      const Index first = std::ssize(out.low);
-      const Index count = at.cols * k;
-      for (auto* values : {&out.low, &out.high, &out.standard_error}) values->resize(first + count);
-      const double* estimates = fitted + field;
-      const double limit = bound;
-      parallel_for(at.cols, work_of(10, count, seen), [&](Index column) {
-        for (Index i = column * k; i < (column + 1) * k; ++i) {
-          const Index j = first + i;
-          const double reach = max(estimates[i] - intervals.end(j, 0, seen),
-                                   intervals.end(j, 1, seen) - estimates[i]);
-          const bool linked = out.linked[i % k];
-          const double centre = linked ? estimates[i] : 0;
-          const double rest = abs(estimates[i] - centre);
-          out.low[j] = max(centre - rest - reach, -limit);
-          out.high[j] = min(centre + rest + reach, limit);
-          out.standard_error[j] = std::hypot(intervals.standard_error(j, seen), rest);
-        }
-      });
-    }
+  for (const Quantity& field : quantities(layout)) {
+    const Index first = std::ssize(out.low);
+    const Index count = field.rows * k;
+    for (auto* values : {&out.low, &out.high, &out.standard_error, &out.selected})
+      values->resize(first + count);
+    const double* estimates = fitted + field.offset;
+    parallel_for(field.rows, work_of(10, count, seen), [&](Index column) {
+      for (Index i = column * k; i < (column + 1) * k; ++i) {
+        const Index j = first + i;
+        const double reach =
+            max(estimates[i] - intervals.end(j, 0, seen), intervals.end(j, 1, seen) - estimates[i]);
+        const bool linked = out.linked[i % k];
+        const double centre = linked ? estimates[i] : 0;
+        const double rest = abs(estimates[i] - centre);
+        out.low[j] = max(centre - rest - reach, -field.bound);
+        out.high[j] = min(centre + rest + reach, field.bound);
+        out.standard_error[j] = std::hypot(intervals.standard_error(j, seen), rest);
+        out.selected[j] = intervals.nonzero_share(j, seen);
+      }
+    });
   }
 }
 
@@ -133,7 +132,7 @@ Bootstrap bootstrap(const Data& data, const Options& options, const Resampling& 
   }
   Call call(options.execution);
   const Scratch scratch;
-  const Sample sample = usable_sample(scratch, data, options, "bootstrap");
+  const Sample sample = usable_sample(scratch, data, options, plan.groups, "bootstrap");
   const Index n = sample.rows.count;
   const Units units = plan.memory > 0 && plan.groups.count == 0
                           ? Units(scratch, n, std::min(4 * plan.memory, ceil_div(n, 12)))
@@ -147,28 +146,30 @@ Bootstrap bootstrap(const Data& data, const Options& options, const Resampling& 
   const Index q = full.sides[1].cols;
   const Index k = full.components;
   // Two spare pairs, in case the last wanted one changes places with those after it.
-  const Layout own = estimator.layout(sample, options, std::min({k + 2, p, q}));
-  const Aligner aligner(scratch, fitted, full, own);
+  const Layout own =
+      estimator.layout(sample, options, full.extras.sparse ? k : std::min({k + 2, p, q}));
+  const Aligner aligner(scratch, sample, fitted, full, own);
   Options tolerant = options;
   tolerant.mark_failures = true;
 
   Problem whole = open_problem(scratch, sample, false);
-  require_room(sample, units, plan, fitted, full,
-               work_of(sample.rows.count) - whole.facts.dimension);
+  if (!full.extras.sparse && !plan.tune_penalties)
+    require_room(sample, units, plan, fitted, full,
+                 work_of(sample.rows.count) - whole.facts.dimension);
   const Bases bases = plan.tune_penalties || !estimator.solves_from_sums(options)
                           ? Bases{}
                           : shared_bases(scratch, whole, options, own.components);
 
-  const Index quantities = 2 * (p + q) * k;
-  if (work_of(plan.resamples, quantities) > 1e17) throw std::bad_alloc();
+  const Index values = (p + q + full.inputs[0].cols + full.inputs[1].cols) * k;
+  if (work_of(plan.resamples, values) > 1e17) throw std::bad_alloc();
   Bootstrap out;
   out.oob_correlations.assign(plan.resamples * k, not_a_number);
-  const Intervals intervals(scratch, quantities, plan.resamples, confidence_level);
+  const Intervals intervals(scratch, values, plan.resamples, confidence_level);
   const double work = fitting_work(sample);
   const auto affordable = static_cast<Index>(min(2e6 / work_of(own.size), 1e11 / work));
   const Index round = std::clamp<Index>(affordable / lanes * lanes, lanes, 256);
   double* records = scratch->take<double>(round * own.size);
-  const auto aligned = matrix(scratch, round, quantities);
+  const auto aligned = matrix(scratch, round, values);
   bool* usable = scratch->take<bool>(round);
   for (Index first = 0; first < plan.resamples; first += round) {
     const Index count = std::min(round, plan.resamples - first);
@@ -210,10 +211,9 @@ Bootstrap bootstrap(const Data& data, const Options& options, const Resampling& 
     });
 
     constexpr Index share = 32;
-    parallel_for(ceil_div(quantities, share), work_of(200, quantities, count), [&](Index task) {
+    parallel_for(ceil_div(values, share), work_of(200, values, count), [&](Index task) {
       for (Index i = 0, seen = first - out.degenerate; i < count; seen += usable[i++]) {
-        for (Index j = task * share; usable[i] && j < std::min(quantities, (task + 1) * share);
-             ++j) {
+        for (Index j = task * share; usable[i] && j < std::min(values, (task + 1) * share); ++j) {
           intervals.add(j, seen, aligned(i, j));
         }
       }

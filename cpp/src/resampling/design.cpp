@@ -36,7 +36,15 @@ void Design::for_each_order(const Sample& rows,
     parallel_for(1 + count, infinity, [&](Index i) {
       const Scratch local;
       try {
-        task(i, with_y(local, used, moved(local, i)));
+        const auto values = moved(local, i);
+        const Index others = std::ssize(sets) - 1;
+        for (Index set = 1, first = 0; i > 0 && set < others; ++set) {
+          first += sets[set].cols;
+          const Scratch briefly;
+          const auto own = moved(briefly, 1 + (i - 1 + ceil_div(set * count, others)) % count);
+          as_array(values).rightCols(y.cols - first) = as_array(own).rightCols(y.cols - first);
+        }
+        task(i, with_y(local, used, values));
       } catch (const Error&) {
         if (i == 0) throw;
       }

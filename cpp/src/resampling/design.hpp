@@ -8,7 +8,8 @@
 namespace cancor {
 
 struct Design {
-  Sample sample;  ///< Already centred within `blocks`, if there are any.
+  Sample sample;              ///< Already centred within `blocks`, if there are any.
+  std::span<const Set> sets;  ///< If Y holds several, each takes an order of its own.
   const Resampling& plan;
   const Units* blocks;
   const Pairings* pairings;  ///< Null where single rows are shuffled.

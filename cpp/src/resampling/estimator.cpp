@@ -1,6 +1,7 @@
 #include "resampling/estimator.hpp"
 
 #include "cancor/error.hpp"
+#include "runtime/message.hpp"
 #include "scoring/row_map.hpp"
 
 namespace cancor {
@@ -10,7 +11,8 @@ namespace {
 Sample given_pairs(Arena& arena, Sample sample, const double* record, const Layout& layout,
                    Index pairs) {
   const Index known = sample.confounds.cols;
-  const auto all = zeros(arena, sample.sides[0].rows, known + 2 * pairs);
+  const auto all =
+      zeros(arena, sample.sides[0].rows, known + std::max<Index>(layout.extras.sets, 2) * pairs);
   const Scratch scratch(arena);
   const auto place = [&](const Matrix<double>& values, Index first) {
     for (Index i = 0; i < values.rows; ++i) {
@@ -18,8 +20,11 @@ Sample given_pairs(Arena& arena, Sample sample, const double* record, const Layo
     }
   };
   if (known > 0) place(values_of(scratch, sample.confounds, sample.rows), 0);
+  Index next = known;
   for (const int s : {0, 1}) {
-    place(scores_of(scratch, record, layout, sample, s).left(pairs), known + s * pairs);
+    const auto scores = scores_of(scratch, record, layout, sample, s);
+    for (Index c = 0; c < scores.cols; c += layout.components, next += pairs)
+      place(scores.block(0, c, scores.rows, pairs), next);
   }
   sample.confounds = table_of(all);
   return sample;
@@ -27,10 +32,38 @@ Sample given_pairs(Arena& arena, Sample sample, const double* record, const Layo
 
 }  // namespace
 
-Layout Estimator::layout(const Sample& sample, const Options& options, Index pairs) const {
-  const auto [p, q] = std::pair(sample.sides[0].cols, sample.sides[1].cols);
-  if (pairs == 0) pairs = checked_components(options, p, q, work_of(sample.sides[0].rows));
-  return {p, q, pairs, sample.confounds.cols, options.correlations_only, extras(options)};
+Options as_tuned(const Options& options, const Resampling& plan) {
+  if (!plan.tune_penalties || plan.over == Setting::reg) return options;
+  const double any_value = plan.over == Setting::pca ? infinity : 1;
+  return Grid{{{{any_value}, {any_value}}}, plan.over}.applied(options, 0);
+}
+
+Layout Estimator::layout(const Sample& sample, const Options& options, Index pairs,
+                         Index rows) const {
+  if (rows == 0) {
+    const auto [before, after] = rows_lacking_lags(options);
+    rows = sample.sides[0].rows - before - after;
+  }
+  Extras more = extras(options);
+  more.sets = std::ssize(options.sets);
+  std::array cols{sample.sides[0].cols, sample.sides[1].cols};
+  Index narrowest = std::numeric_limits<Index>::max();
+  const auto count = [&](Index set, Index width, double pca) {
+    if (pca > work_of(width) && pca < infinity)
+      throw Error(message("pca is ", pca, ", but ", set_name(options, set), " has only ", width,
+                          " columns"));
+    narrowest = std::min(narrowest, pca >= 1 && pca < infinity ? static_cast<Index>(pca) : width);
+  };
+  for (const int s : {0, 1}) {
+    if (sample.unfitted != nullptr && options.features[s].kernel != Kernel::none) {
+      more.kernel_inputs[s] = std::exchange(cols[s], most_features(options.features[s], rows));
+    }
+    count(s, cols[s], options.features[s].pca);
+  }
+  for (Index i = 0; i < more.sets; ++i)
+    count(i, options.sets[i].cols, options.sets[i].features.pca);
+  if (pairs == 0) pairs = checked_components(options, narrowest, narrowest, work_of(rows));
+  return {cols[0], cols[1], pairs, sample.confounds.cols, options.correlations_only, more};
 }
 
 void Estimator::fit(const Sample& sample, const Options& options, const Layout& layout,
@@ -51,26 +84,15 @@ void Estimator::solve_all(const Batch& batch) const {
       });
 }
 
-Grid Estimator::completed(Grid grid, const Search& search, const Options& options) const {
-  return search.with_spanning_penalties(std::move(grid), options);
-}
-
 std::vector<double> Estimator::score_grid(const Grid& grid, const Search& search,
                                           const Options& options) const {
   return search.scores(grid, [&](Arena& arena, const Search::Fold& fold) {
-    for (Index cell = 0; cell < grid.cells(); ++cell) {
-      const Scratch scratch(arena);
-      const Options own = grid.applied(options, cell);
-      const Layout fields = layout(search.sample, own, search.k);
-      double* record = scratch->take<double>(fields.size);
-      try {
-        Problem problem = fold.open(scratch);
-        solve(scratch, problem, own, fields, record);
-        fold.record(cell, 1, fold.test.score(scratch, record, fields));
-      } catch (const DegenerateError&) {
-        fold.degenerate[cell] = true;
-      }
-    }
+    fold.fit_each_cell(arena, grid, options, layout(search.sample, options, search.k),
+                       [&](const Options& own, const Layout& fields, double* record) {
+                         const Scratch scratch(arena);
+                         Problem problem = fold.open(scratch);
+                         solve(scratch, problem, own, fields, record);
+                       });
   });
 }
 

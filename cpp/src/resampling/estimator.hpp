@@ -10,7 +10,7 @@ namespace cancor {
 
 class Estimator {
  public:
-  /// Writes the record of a problem; `write_record` does that for any weights.
+  /// Writes the record of a problem; `UnitColumns::write_record` does that for any weights.
   virtual void solve(Arena& arena, Problem& problem, const Options& options, const Layout& layout,
                      double* record) const = 0;
 
@@ -18,8 +18,6 @@ class Estimator {
   virtual Extras extras(const Options& /*options*/) const { return {.cross_loadings = true}; }
   /// Whether it is ridge CCA of sums, which lanes, banks and subtracted folds can then supply.
   virtual bool solves_from_sums(const Options& /*options*/) const { return false; }
-  /// The values of a setting to try, where the user gives none.
-  virtual Grid completed(Grid grid, const Search& search, const Options& options) const;
   /// The held-out score of each cell, or NaN. By default every cell is fitted in every fold.
   virtual std::vector<double> score_grid(const Grid& grid, const Search& search,
                                          const Options& options) const;
@@ -27,8 +25,10 @@ class Estimator {
   virtual Matrix<double> test_steps(Arena& arena, const Design& design, const Options& options,
                                     Index steps) const;
 
-  /// The layout for so many pairs; 0 stands for those that the options ask for.
-  Layout layout(const Sample& sample, const Options& options, Index pairs = 0) const;
+  /// The layout for so many pairs; 0 stands for those that the options ask for, of problems with
+  /// so many rows, or else all the sample's.
+  Layout layout(const Sample& sample, const Options& options, Index pairs = 0,
+                Index rows = 0) const;
   void fit(const Sample& sample, const Options& options, const Layout& layout,
            double* record) const;
   void solve_all(const Batch& batch) const;
@@ -39,5 +39,7 @@ class Estimator {
 
 /// The model that the options ask for.
 const Estimator& estimator_for(const Options& options);
+/// Options of the kind that a plan's tuning will give, and with room for any outcome.
+Options as_tuned(const Options& options, const Resampling& plan);
 
 }  // namespace cancor

@@ -1,7 +1,7 @@
 #include "resampling/folds.hpp"
 
-#include "resampling/random.hpp"
 #include "runtime/parallel.hpp"
+#include "runtime/random.hpp"
 
 namespace cancor {
 
@@ -190,7 +190,11 @@ void Folds::for_each(double work_each, FunctionRef<void(Index, Arena&)> task, In
 }
 
 Resampling inner_plan(Arena& arena, const Sample& sample, const Resampling& outer) {
-  Resampling plan{.fold_seed = outer.fold_seed, .groups = outer.groups, .memory = outer.memory};
+  Resampling plan{.fold_seed = outer.fold_seed,
+                  .groups = outer.groups,
+                  .memory = outer.memory,
+                  .over = outer.over,
+                  .tuned_sides = outer.tuned_sides};
   plan.folds = std::min(plan.folds, Units(arena, sample, outer.groups, "groups").count);
   return plan;
 }

@@ -27,6 +27,7 @@ class Intervals {
       spread.scale = std::abs(value) > 1e-300 ? 1 / std::abs(value) : 1;  // Keeps squares in range.
     }
     const double distance = (value - spread.origin) * spread.scale;
+    spread.nonzero += value != 0 ? 1 : 0;
     spread.sum += distance;
     spread.square += distance * distance;
     keep_if_low(tail(quantity, 0), value);
@@ -51,10 +52,15 @@ class Intervals {
            spread.scale;
   }
 
+  double nonzero_share(Index quantity, Index seen) const {
+    return spreads_[quantity].nonzero / static_cast<double>(seen);
+  }
+
  private:
   struct Spread {
     double origin = 0;
     double scale = 1;
+    double nonzero = 0;
     double sum = 0;
     double square = 0;
   };

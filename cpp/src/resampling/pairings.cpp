@@ -1,6 +1,6 @@
 #include "resampling/pairings.hpp"
 
-#include "resampling/random.hpp"
+#include "runtime/random.hpp"
 
 namespace cancor {
 namespace {
@@ -68,7 +68,8 @@ void Pairings::sort_groups(Arena& arena, const Sample& sample) {
 void Pairings::check_permutations(const Sample& sample) {
   const Index n = sample.sides[0].rows;
   if (sample.rows.count < n) {
-    throw Error("permutations name rows that have missing values; drop those rows first");
+    throw Error(
+        "permutations name rows that have missing values or lack a lag; drop those rows first");
   }
   count_ = std::ssize(plan_.permutations) / n;
   std::vector<Index> last_seen(n, -1);

@@ -29,9 +29,11 @@ PermutationTest permutation_test(const Data& data, const Options& options, const
   if (plan.resamples < 1) throw Error("n_resamples must be at least 1");
   Call call(options.execution);
   const Scratch scratch;
-  const Sample sample = usable_sample(scratch, data, options, "permutation_test");
-  const Estimator& estimator = estimator_for(options);
+  Sample sample = usable_sample(scratch, data, options, plan.whole_groups, "permutation_test");
+  const Estimator& estimator = estimator_for(as_tuned(options, plan));
   const Index k = estimator.layout(sample, options).components;
+  // Each side's views depend on its own rows alone, so no order changes them.
+  sample = with_fitted_views(scratch, sample, select_rows(scratch, sample, false));
   const Units blocks(scratch, sample, plan.groups, "blocks");
   std::optional<Pairings> pairings;
   if (Pairings::needed(plan)) pairings.emplace(scratch, sample, plan);
@@ -39,8 +41,11 @@ PermutationTest permutation_test(const Data& data, const Options& options, const
   if (work_of(count, k) > 1e17) throw std::bad_alloc();
   PermutationTest out{
       std::vector<double>(k), std::vector<double>(k, 1.0), std::vector<double>(count * k), {}};
-  const Resampling tuning{
-      .fold_seed = plan.fold_seed, .groups = plan.whole_groups, .memory = plan.memory};
+  const Resampling tuning{.fold_seed = plan.fold_seed,
+                          .groups = plan.whole_groups,
+                          .memory = plan.memory,
+                          .over = plan.over,
+                          .tuned_sides = plan.tuned_sides};
   const auto retest = [&](const Design& design, const Matrix<double>& results) {
     as_array(results).col(0) = -1;
     design.for_each_order(design.sample, [&](Index i, const Sample& moved) {
@@ -48,7 +53,8 @@ PermutationTest permutation_test(const Data& data, const Options& options, const
     });
   };
   const auto test = [&](const Sample& rows, const Units* within, Index first, Index last) {
-    const Design design{rows, plan, within, pairings ? &*pairings : nullptr, call, retest};
+    const Design design{rows, options.sets, plan, within, pairings ? &*pairings : nullptr,
+                        call, retest};
     const Options own = plan.tune_penalties ? with_tuned_penalties(rows, options, tuning) : options;
     record_steps(estimator.test_steps(scratch, design, own, last), first, out);
   };

@@ -20,6 +20,9 @@ struct Search {
     void record(Index first, Index cells, const PairedSums& sums) const {
       held_out.record(number, test, sums, first * k, cells * k);
     }
+    /// Records the score of what `fit` writes for each cell's options.
+    void fit_each_cell(Arena& arena, const Grid& grid, const Options& options, const Layout& layout,
+                       FunctionRef<void(const Options&, const Layout&, double* record)> fit) const;
   };
 
   const Sample& sample;
@@ -30,8 +33,6 @@ struct Search {
 
   /// The mean held-out correlation of each cell, given a function that scores one fold.
   std::vector<double> scores(const Grid& grid, FunctionRef<void(Arena&, const Fold&)> score) const;
-  /// The grid, with ten penalties that span a side's spectrum wherever it has none.
-  Grid with_spanning_penalties(Grid grid, const Options& options) const;
 };
 
 /// The axes of a problem's sides, for a grid of penalties.

@@ -6,6 +6,7 @@
 #include "linalg/product.hpp"
 #include "linalg/symmetric_eigen.hpp"
 #include "runtime/parallel.hpp"
+#include "views/views.hpp"
 
 namespace cancor {
 namespace {
@@ -189,9 +190,15 @@ Index serial_memory(const Data& data, const Options& options, const Resampling& 
                     bool known_series) {
   const Call call(options.execution);
   const Scratch scratch;
-  Sample sample = single_sample(data, "resampling");
-  sample.rows = select_rows(scratch, sample, options.drop_missing);
-  const Index otherwise = known_series ? 1 : 0;
+  // Rows share their values over the span of the lags, which counts besides their own memory.
+  const auto [before, after] = rows_lacking_lags(options);
+  known_series |= has_lags(options);
+  const Options plain{.drop_missing = options.drop_missing, .fill_missing = options.fill_missing};
+  Sample sample = with_fixed_views(scratch, single_sample(data, "resampling"), data.further, plain);
+  const Rows rows = select_rows(scratch, sample, options.drop_missing);
+  sample.rows = rows;
+  if (rows.count > 0) sample = with_fitted_views(scratch, sample, rows);
+  const Index otherwise = known_series ? 1 + before + after : 0;
   if (sample.rows.count < fewest_rows * std::max<Index>(plan.groups.count, 1)) return otherwise;
   const Stretch stretch = middle_stretch(scratch, sample, plan.groups);
   const auto smooth = [](const Matrix<double>& side) { return turning_z(side) < -2.5; };
@@ -214,7 +221,7 @@ Index serial_memory(const Data& data, const Options& options, const Resampling& 
        std::ranges::none_of(sample.sides, sorted));
   if (!series) return 0;
   const Index limit = sample.rows.count / 4;
-  return std::min(memory_of(sides[0], limit), memory_of(sides[1], limit));
+  return std::min(memory_of(sides[0], limit), memory_of(sides[1], limit)) + before + after;
 }
 
 }  // namespace cancor

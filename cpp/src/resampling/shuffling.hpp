@@ -6,8 +6,8 @@
 #include "cancor/resampling.hpp"
 #include "data/groups.hpp"
 #include "resampling/complement.hpp"
-#include "resampling/random.hpp"
 #include "resampling/units.hpp"
+#include "runtime/random.hpp"
 #include "summary/columns.hpp"
 
 namespace cancor {

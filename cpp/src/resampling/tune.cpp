@@ -24,19 +24,70 @@ std::vector<double> spanning_grid(const Axes& axes) {
   return grid;
 }
 
+/// Up to `count` values, evenly spaced in their logarithms, and whole if the setting is.
+std::vector<double> ladder(double low, double high, int count, bool whole) {
+  std::vector<double> values;
+  for (int i = 0; i < count; ++i) {
+    const double value = high * std::pow(min(low, high) / high, 1 - i / (count - 1.0));
+    values.push_back(whole ? std::round(value) : value);
+  }
+  values.erase(std::unique(values.begin(), values.end()), values.end());
+  return values;
+}
+
+double& setting_of(Ridge& ridge, Features& features, Setting setting) {
+  return *std::array{&ridge.value, &features.pca, &features.sparsity,
+                     &features.keep}[static_cast<int>(setting)];
+}
+
+/// The grid, with values that suit a side wherever it has none. Tied sides take the lower range.
+Grid completed(Grid grid, const Search& search, const Options& options) {
+  const auto& [sample, folds, training, k, progress] = search;
+  if (grid.tied) grid[1] = grid[0];
+  if (grid.cells() > 0) return grid;
+  const Scratch scratch;
+  Grid found = grid;
+  if (grid.over == Setting::reg && options.sets.empty()) {
+    Problem problem = training.open_all(scratch);
+    const auto parts = decompose_for(grid, scratch, problem, options)
+                           .leading({options.features[0].pca, options.features[1].pca});
+    found = {{spanning_grid(parts.axes[0]), spanning_grid(parts.axes[1])}};
+  } else {
+    const Layout layout = estimator_for(options).layout(sample, options, k);
+    for (const int s : {0, 1}) {
+      double cols = work_of(layout.sides[s].cols);
+      for (const Set& set : options.sets) cols = min(cols, work_of(set.cols));
+      if (grid.over == Setting::pca)
+        cols = std::clamp(work_of(folds.train(scratch, 0).rows.count / 3), 1.0, cols);
+      found[s] = grid.over == Setting::reg ? ladder(1e-3, 1e3, 10, false)
+                 : grid.over == Setting::sparsity
+                     ? ladder(max(1.2 / sqrt(cols), 0.03), 1, 8, false)
+                     : ladder(grid.over == Setting::pca ? work_of(k) : 1, cols, 8, true);
+    }
+  }
+  if (grid.tied) found[0] = found[1] = found[found[0].back() <= found[1].back() ? 0 : 1];
+  for (const int s : {0, 1}) {
+    if (grid[s].empty()) grid[s] = found[s];
+  }
+  return grid;
+}
+
 Tuning tune_sample(const Sample& sample, const Options& options, const Resampling& plan, Grid grid,
                    Call* progress) {
   const Scratch scratch;
-  const Estimator& estimator = estimator_for(options);
-  const Index k = checked_components(options, sample.sides[0].cols, sample.sides[1].cols,
-                                     work_of(sample.rows.count));
+  grid.tied |= !options.sets.empty();
+  const Estimator& estimator =
+      estimator_for(as_tuned(options, {.tune_penalties = true, .over = grid.over}));
+  const Index k = estimator.layout(sample, options, 0, sample.rows.count).components;
   const Folds folds(scratch, sample, plan);
   const auto demands = [](const Problem& /*whole*/) {
     return std::optional(std::array{tuning_demand, tuning_demand});
   };
-  const Training training(scratch, sample, folds, demands, estimator.solves_from_sums(options));
+  const Training training(
+      scratch, sample, folds, demands,
+      sample.unfitted == nullptr && !estimator.extras(options).sparse && options.sets.empty());
   const Search search{sample, folds, training, k, progress};
-  Tuning out{estimator.completed(std::move(grid), search, options), {}, {}};
+  Tuning out{completed(std::move(grid), search, options), {}, {}};
   out.scores = estimator.score_grid(out.grid, search, options);
   double best = -infinity;
   for (Index cell = 0; cell < out.grid.cells(); ++cell) {
@@ -45,9 +96,11 @@ Tuning tune_sample(const Sample& sample, const Options& options, const Resamplin
     out.best = out.grid.values(cell);
   }
   if (best == -infinity) {
-    throw DegenerateError(
-        "every point of the grid leaves correlations of 1 forced in some fold; add positive "
-        "penalties to it");
+    throw DegenerateError(out.grid.over == Setting::reg
+                              ? "every point of the grid leaves correlations of 1 forced in some "
+                                "fold; add positive penalties to it"
+                              : "every point of the grid leaves correlations of 1 forced in some "
+                                "fold; add lower values to it, or use a penalty");
   }
   return out;
 }
@@ -55,36 +108,53 @@ Tuning tune_sample(const Sample& sample, const Options& options, const Resamplin
 Tuning tune_within(const Sample& sample, Options options, const Resampling& outer) {
   const Scratch scratch;
   options.components = 1;
-  return tune_sample(sample, options, inner_plan(scratch, sample, outer), {}, nullptr);
+  Grid grid{{}, outer.over};
+  for (const int s : {0, 1}) {
+    double& own = setting_of(s == 0 ? options.x : options.y, options.features[s], outer.over);
+    if (!outer.tuned_sides[s]) grid[s] = {own};
+  }
+  return tune_sample(sample, options, inner_plan(scratch, sample, outer), grid, nullptr);
 }
 
 }  // namespace
 
 Options Grid::applied(Options options, Index cell) const {
-  options.x.value = values(cell)[0];
-  options.y.value = values(cell)[1];
+  setting_of(options.x, options.features[0], over) = values(cell)[0];
+  setting_of(options.y, options.features[1], over) = values(cell)[1];
+  for (Set& set : options.sets) setting_of(set.ridge, set.features, over) = values(cell)[0];
   return options;
 }
 
 Decomposition decompose_for(const Grid& grid, Arena& arena, Problem& problem,
                             const Options& options) {
-  const auto penalised = [&](int s) { return grid[s].empty() || std::ranges::max(grid[s]) > 0; };
-  const Decomposition parts =
-      decompose(arena, problem, {options.x.scale, options.y.scale}, {penalised(0), penalised(1)});
+  std::array<bool, 2> penalised{};
+  std::array<double, 2> most{};
+  for (const int s : {0, 1}) {
+    const double largest = grid[s].empty() ? infinity : std::ranges::max(grid[s]);
+    penalised[s] = (grid.over == Setting::reg ? largest : ridge_of(options, s).value) > 0;
+    most[s] = options.features[s].pca;
+    if (grid.over == Setting::pca)
+      most[s] = std::ranges::min(grid[s]) >= 1 || largest == 0 ? largest : infinity;
+  }
+  const Decomposition parts = decompose(arena, problem, options, penalised, most, tuning_tolerance);
   require_solvable({work_of(parts.axes[0].rank()), work_of(parts.axes[1].rank())}, {1, 1},
                    infinity);
   return parts;
 }
 
-Grid Search::with_spanning_penalties(Grid grid, const Options& options) const {
-  if (grid.cells() > 0) return grid;
-  const Scratch scratch;
-  Problem problem = training.open_all(scratch);
-  const Decomposition parts = decompose_for(grid, scratch, problem, options);
-  for (const int s : {0, 1}) {
-    if (grid[s].empty()) grid[s] = spanning_grid(parts.axes[s]);
+void Search::Fold::fit_each_cell(
+    Arena& arena, const Grid& grid, const Options& options, const Layout& layout,
+    FunctionRef<void(const Options&, const Layout&, double*)> fit) const {
+  double* fitted = arena.take<double>(layout.size);
+  for (Index cell = 0; cell < grid.cells(); ++cell) {
+    try {
+      fit(grid.applied(options, cell), layout, fitted);
+      const Scratch scratch(arena);
+      record(cell, 1, test.score(scratch, fitted, layout));
+    } catch (const DegenerateError&) {
+      degenerate[cell] = true;
+    }
   }
-  return grid;
 }
 
 std::vector<double> Search::scores(const Grid& grid,
@@ -121,7 +191,7 @@ double best_tuned_score(const Sample& sample, const Options& options, const Resa
 Options with_tuned_penalties(const Sample& sample, const Options& options,
                              const Resampling& outer) {
   const auto [x, y] = tune_within(sample, options, outer).best;
-  return Grid{{{{x}, {y}}}}.applied(options, 0);
+  return Grid{{{{x}, {y}}}, outer.over}.applied(options, 0);
 }
 
 Tuning tune(const Data& data, const Options& options, const Resampling& plan, Grid grid) {
@@ -130,8 +200,8 @@ Tuning tune(const Data& data, const Options& options, const Resampling& plan, Gr
   }
   Call call(options.execution);
   const Scratch scratch;
-  return tune_sample(usable_sample(scratch, data, options, "tune"), options, plan, std::move(grid),
-                     &call);
+  return tune_sample(usable_sample(scratch, data, options, plan.groups, "tune"), options, plan,
+                     std::move(grid), &call);
 }
 
 }  // namespace cancor

@@ -1,16 +1,21 @@
 #include "resampling/units.hpp"
 
 #include "data/groups.hpp"
+#include "views/views.hpp"
 
 namespace cancor {
 
-Sample usable_sample(Arena& arena, const Data& data, const Options& options, const char* caller) {
-  Sample sample = single_sample(data, caller);
+Sample usable_sample(Arena& arena, const Data& data, const Options& options, const Labels& groups,
+                     const char* caller) {
+  check_sets(data, options);
+  if (options.window != 0) throw Error(message(caller, " takes no window"));
+  Sample sample =
+      with_fixed_views(arena, single_sample(data, caller), data.further, options, groups);
   sample.rows = select_rows(arena, sample, options.drop_missing);
   require_two_rows(static_cast<double>(sample.rows.count));
   for (const auto& [table, name] :
        {std::pair{sample.sides[0], "X"}, {sample.sides[1], "Y"}, {sample.confounds, "confounds"}}) {
-    if (table.cols == 0) continue;
+    if (table.cols == 0 || options.fill_missing) continue;
     const Scratch scratch(arena);
     const auto count = static_cast<double>(sample.rows.count);
     Reader reader(scratch, table, {sample.rows, nullptr, count, count}, name);

@@ -7,7 +7,8 @@ namespace cancor {
 
 /// The sample less the rows that are dropped or weightless. Throws at any bad value, so that a
 /// procedure fails before it starts.
-Sample usable_sample(Arena& arena, const Data& data, const Options& options, const char* caller);
+Sample usable_sample(Arena& arena, const Data& data, const Options& options, const Labels& groups,
+                     const char* caller);
 
 /// The units that are resampled: groups of rows, or else single rows.
 struct Units {

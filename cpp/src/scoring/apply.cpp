@@ -11,9 +11,11 @@
 namespace cancor {
 namespace {
 
-void check_columns(const Layout& layout, const Table& table, const char* name, Index cols,
-                   const Table& confounds) {
-  if (table.cols != cols) {
+void check_columns(const Layout& layout, const Table& table, const char* name, Index all_cols,
+                   const Table& confounds, const Features& features) {
+  const Index lags = std::max<Index>(std::ssize(features.lags), 1);
+  const Index cols = all_cols / lags;
+  if (table.cols * lags != all_cols) {
     const bool scores = std::string_view(name) == "scores";
     throw Error(
         message(name, " has ", table.cols, " columns, but ",
@@ -34,7 +36,7 @@ void check_columns(const Layout& layout, const Table& table, const char* name, I
 
 /// Applies map_of(arena, a record's number) to the rows of each problem.
 void map_rows(const Records& records, const Tables& rows, const char* name, const Tables& confounds,
-              Index width, const Options& options, ArrayOutput& output,
+              Index width, const Options& options, const Features& features, ArrayOutput& output,
               FunctionRef<RowMap(Arena&, Index)> map_of) {
   Broadcast shape = shape_of(records);
   shape.include(rows.batch_shape, name);
@@ -44,10 +46,20 @@ void map_rows(const Records& records, const Tables& rows, const char* name, cons
   const double work = work_of(rows.rows, rows.cols + lanes, 2 * round_up(width, lanes) + 30);
   for_each_problem(records, shape, work, [&](Index problem, Index number) {
     const Scratch scratch;
-    MappedRows(scratch, map_of(scratch, number), shape.at(rows, problem), name,
-               shape.at(confounds, problem), {rows.rows})
-        .fill_all({all + problem * rows.rows * width, rows.rows, width, width},
-                  !options.drop_missing);
+    Matrix<double> out{all + problem * rows.rows * width, rows.rows, width, width};
+    Selection kept{rows.rows};
+    if (!features.lags.empty()) {
+      as_array(out) = not_a_number;
+      const auto [before, after] = rows_lacking_lags(features);
+      if (before + after >= rows.rows) return;
+      out = out.middle_rows(before, rows.rows - before - after);
+      Index* index = scratch->take<Index>(out.rows);
+      std::iota(index, index + out.rows, before);
+      kept = {out.rows, index};
+    }
+    MappedRows(scratch, map_of(scratch, number), lagged(scratch, shape.at(rows, problem), features),
+               name, shape.at(confounds, problem), kept, options.fill_missing)
+        .fill_all(out, !options.drop_missing);
   });
 }
 
@@ -57,9 +69,10 @@ void transform(const Records& records, int side, const Tables& rows, const Table
                const Options& options, ArrayOutput& output) {
   check_records(records, side);
   const Layout& layout = records.layout;
-  check_columns(layout, rows, side_names[side], layout.sides[side].cols, confounds);
-  map_rows(records, rows, side_names[side], confounds, layout.components, options, output,
-           [&](Arena& arena, Index number) {
+  check_columns(layout, rows, side_names[side], layout.inputs[side].cols, confounds,
+                options.features[side]);
+  map_rows(records, rows, side_names[side], confounds, score_count(layout, side), options,
+           options.features[side], output, [&](Arena& arena, Index number) {
              return scoring_map(arena, records[number], layout, side);
            });
 }
@@ -79,16 +92,18 @@ Predictor::Predictor(const Records& records, int side, int target, const Executi
 }
 
 Index Predictor::input_cols() const {
-  return side_ == target_ ? records_.layout.components : records_.layout.sides[side_].cols;
+  return side_ == target_ ? records_.layout.components : records_.layout.inputs[side_].cols;
 }
 
 void Predictor::apply(const Tables& rows, const Tables& confounds, const Options& options,
                       ArrayOutput& output) const {
   const Layout& layout = records_.layout;
   const char* name = side_ == target_ ? "scores" : side_names[side_];
-  check_columns(layout, rows, name, input_cols(), confounds);
+  const Features none;
+  const Features& features = side_ == target_ ? none : options.features[side_];
+  check_columns(layout, rows, name, input_cols(), confounds, features);
   const Regression regression(layout, side_, target_);
-  map_rows(records_, rows, name, confounds, layout.sides[target_].cols, options, output,
+  map_rows(records_, rows, name, confounds, layout.inputs[target_].cols, options, features, output,
            [&](Arena& /*unused*/, Index number) {
              return regression.map(records_[number],
                                    coefficients_.data() + number * regression.size());
@@ -98,9 +113,12 @@ void Predictor::apply(const Tables& rows, const Tables& confounds, const Options
 void score(const Records& records, const Data& data, const Options& options, ArrayOutput& output) {
   check_records(records, 0);
   const Layout& layout = records.layout;
-  check_columns(layout, data.x, "X", layout.sides[0].cols, data.confounds);
+  check_columns(layout, data.x, "X", layout.inputs[0].cols, data.confounds, options.features[0]);
   check_shapes(data);
-  check_columns(layout, data.y, "Y", layout.sides[1].cols, data.confounds);
+  check_sets(data, options);
+  Table y = static_cast<const Table&>(data.y);
+  for (const Table& set : data.further) y.cols += set.cols;
+  check_columns(layout, y, "Y", layout.inputs[1].cols, data.confounds, options.features[1]);
   Broadcast shape(data);
   shape.include(records.batch_shape, "the result");
   const Index k = layout.components;
@@ -114,7 +132,7 @@ void score(const Records& records, const Data& data, const Options& options, Arr
       return std::fill(out + problem * k, out + (problem + 1) * k, not_a_number);
     }
     const Scratch scratch;
-    const Sample sample = shape.at(data, problem);
+    const Sample sample = with_fixed_views(scratch, shape.at(data, problem), data.further, options);
     const Rows rows = select_rows(scratch, sample, options.drop_missing);
     require_two_rows(static_cast<double>(rows.count));
     const PairedSums sums = score_sample(scratch, record, layout, sample, rows);
@@ -125,7 +143,7 @@ void score(const Records& records, const Data& data, const Options& options, Arr
 void cross_loadings(const Records& records, int side, ArrayOutput& output) {
   check_records(records, side);
   const Broadcast shape = shape_of(records);
-  const Index cols = records.layout.sides[side].cols;
+  const Index cols = records.layout.inputs[side].cols;
   const Index k = records.layout.components;
   double* all = output.allocate(shape.shape(), std::array{cols, k});
   const Call call({});

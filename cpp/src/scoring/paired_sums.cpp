@@ -1,16 +1,16 @@
 #include "scoring/paired_sums.hpp"
 
-#include "scoring/row_map.hpp"
-
 namespace cancor {
 
-PairedSums::PairedSums(Arena& arena, const Rows& rows, Index pairs, Index cols, Source source,
-                       const Matrix<double>& basis)
-    : origin_(zeros(arena, 2, pairs)),
-      sums_(zeros(arena, row_count + 2 * basis.cols, pairs)),
+PairedSums::PairedSums(Arena& arena, const Rows& rows, Index count_per_link, Index cols,
+                       Source source, const Matrix<double>& basis, Index links)
+    : origin_(zeros(arena, 2, count_per_link * links)),
+      sums_(zeros(arena, row_count + 2 * basis.cols, origin_.cols)),
+      pairs_(count_per_link),
       mass_(rows.mass),
       unit_(rows.unit) {
   if (rows.count == 0) return;
+  const Index pairs = origin_.cols;
   const Index heaviest = rows.roots == nullptr
                              ? 0
                              : std::max_element(rows.roots, rows.roots + rows.count) - rows.roots;
@@ -53,6 +53,19 @@ PairedSums::PairedSums(Arena& arena, const Rows& rows, Index pairs, Index cols, 
 }
 
 double PairedSums::correlation(Index pair) const {
+  double sum = 0;
+  for (Index column = pair; column < sums_.cols; column += pairs_) sum += correlation_in(column);
+  return sum / work_of(sums_.cols / pairs_);
+}
+
+std::array<double, 3> PairedSums::products(Index pair) const {
+  std::array<double, 3> sums{};
+  for (Index column = pair; column < sums_.cols; column += pairs_)
+    std::ranges::transform(sums, products_in(column), sums.begin(), std::plus{});
+  return sums;
+}
+
+double PairedSums::correlation_in(Index pair) const {
   const auto centred = [&](Row product, Row a, Row b) {
     const Index rank = (sums_.rows - row_count) / 2;
     double sum = sums_(product, pair) - sums_(a, pair) * sums_(b, pair) / mass_;
@@ -71,11 +84,11 @@ double PairedSums::correlation(Index pair) const {
   if (squares[0] > 0 && squares[1] > 0) {
     return correlation_from(squares[0], squares[1], centred(uv, u, v));
   }
-  const auto raw = products(pair);
+  const auto raw = products_in(pair);
   return raw[0] == 0 && raw[1] == 0 ? 0 : not_a_number;
 }
 
-std::array<double, 3> PairedSums::products(Index pair) const {
+std::array<double, 3> PairedSums::products_in(Index pair) const {
   const auto raw = [&](Row product, Row a, Row b) {
     return unit_ *
            (sums_(product, pair) + origin_(a, pair) * sums_(b, pair) +
@@ -89,18 +102,34 @@ PairedSums score_sample(Arena& arena, const double* record, const Layout& layout
                         const ScoreSink* sink) {
   const auto scores_of = [&](int side) {
     return MappedRows(arena, scoring_map(arena, record, layout, side), sample.sides[side],
-                      side_names[side], sample.confounds, rows);
+                      side_names[side], sample.confounds, rows, fills_gaps(sample));
   };
   const std::array sides{scores_of(0), scores_of(1)};
+  const auto fill = [&](int side, Index first, const Matrix<double>& out) {
+    sides[side].fill(first, out, true);
+    if (sink != nullptr) (*sink)(side, first, out);
+  };
+  const Index k = layout.components;
+  const Index sets = std::max<Index>(layout.extras.sets, 2);
+  const auto fill_links = [&](int side, Index first, const Matrix<double>& out) {
+    if (sets == 2) return fill(side, first, out);
+    const Scratch scratch;
+    const auto all = matrix(scratch, out.rows, sets * k);
+    fill(0, first, all.left(k));
+    fill(1, first, all.block(0, k, all.rows, all.cols - k));
+    for (Index i = 0, link = 0; i < sets; ++i) {
+      for (Index j = 0; j < i; ++j)
+        as_array(out).middleCols(k * link++, k) =
+            as_array(all).middleCols(k * (side == 0 ? j : i), k);
+    }
+  };
   return {arena,
           rows,
-          layout.components,
+          k,
           layout.sides[0].cols + layout.sides[1].cols,
-          [&](int side, Index first, const Matrix<double>& out) {
-            sides[side].fill(first, out, true);
-            if (sink != nullptr) (*sink)(side, first, out);
-          },
-          basis};
+          fill_links,
+          basis,
+          sets * (sets - 1) / 2};
 }
 
 }  // namespace cancor

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cancor/layout.hpp"
-#include "data/sample.hpp"
+#include "scoring/row_map.hpp"
 
 namespace cancor {
 
@@ -12,9 +12,11 @@ class PairedSums {
   using Source = FunctionRef<void(int side, Index first_row, const Matrix<double>& scores)>;
 
   /// `cols` is the number of input columns behind each row of scores, a measure of the work.
-  /// Correlations are partial ones given `basis`, whose columns are centred and orthonormal.
-  PairedSums(Arena& arena, const Rows& rows, Index pairs, Index cols, Source source,
-             const Matrix<double>& basis = {});
+  /// Correlations are partial ones given `basis`, whose columns are centred and orthonormal. With
+  /// several `links` between sets, the source has a run of columns for each, and results are over
+  /// all.
+  PairedSums(Arena& arena, const Rows& rows, Index count_per_link, Index cols, Source source,
+             const Matrix<double>& basis = {}, Index links = 1);
 
   /// Pearson's: 0 for a pair whose scores are all zero, NaN where either is otherwise constant.
   double correlation(Index pair) const;
@@ -22,9 +24,13 @@ class PairedSums {
   std::array<double, 3> products(Index pair) const;
 
  private:
+  double correlation_in(Index pair) const;
+  std::array<double, 3> products_in(Index pair) const;
+
   enum Row : std::uint8_t { u, v, uu, vv, uv, row_count };
   Matrix<double> origin_;  // The heaviest row's scores; the sums are of differences from them.
   Matrix<double> sums_;    // Those rows, then basis' u and basis' v.
+  Index pairs_;
   double mass_;
   double unit_;
 };

@@ -26,7 +26,7 @@ Matrix<double> orthonormaliser(Arena& arena, const double* record, const SideLay
 /// The correlations (k, cols) of the scores of the side `scored` with the columns of `side`.
 Matrix<double> with_scores(Arena& arena, const double* record, const Layout& layout, int side,
                            int scored) {
-  const SideLayout& at = layout.sides[side];
+  const SideLayout& at = layout.inputs[side];
   const auto loadings = padded(arena, record + at.loadings, at.cols, layout.components);
   if (side != scored) write_cross_loadings(record, layout, side, loadings);
   return transposed_copy(arena, loadings);
@@ -78,7 +78,7 @@ Matrix<double> ridge_slopes(Arena& arena, const double* record, const SideLayout
 // Unless they are stored, the defining equation, Sxy b = sigma (Sxx + penalty) a, gives them.
 void write_cross_loadings(const double* record, const Layout& layout, int side,
                           const Matrix<double>& out) {
-  const SideLayout& at = layout.sides[side];
+  const SideLayout& at = layout.inputs[side];
   const Index k = layout.components;
   if (at.cross_loadings > 0) {
     return copy_exactly({const_cast<double*>(record) + at.cross_loadings, at.cols, k, k}, out);
@@ -96,7 +96,7 @@ void write_cross_loadings(const double* record, const Layout& layout, int side,
 }
 
 void write_shares(const double* record, const Layout& layout, int side, int scored, double* out) {
-  const SideLayout& at = layout.sides[side];
+  const SideLayout& at = layout.inputs[side];
   const Index k = layout.components;
   const Scratch scratch;
   auto added = with_scores(scratch, record, layout, side, scored);
@@ -113,22 +113,22 @@ void write_shares(const double* record, const Layout& layout, int side, int scor
 Regression::Regression(const Layout& layout, int side, int target)
     : layout_(layout), side_(side), target_(target) {
   const Index p = layout.sides[side].cols;
-  const Index q = layout.sides[target].cols;
+  const Index q = layout.inputs[target].cols;
   merging_pays_ = side != target && work_of(p, q) <= work_of(layout.components, p + q);
 }
 
 Index Regression::size() const {
-  return 1 + (slope_rows(merging_pays_) + layout_.confounds) * layout_.sides[target_].cols;
+  return 1 + (slope_rows(merging_pays_) + layout_.confounds) * layout_.inputs[target_].cols;
 }
 
 void Regression::solve(const double* record, double* coefficients) const {
   const SideLayout& from = layout_.sides[side_];
-  const SideLayout& to = layout_.sides[target_];
+  const SideLayout& to = layout_.inputs[target_];
   const Index k = layout_.components;
   const Scratch scratch;
   auto slopes = with_scores(scratch, record, layout_, target_, side_);
   const auto weights = padded(scratch, record + from.weights, from.cols, k);
-  if (record[from.reg] > 0 && side_ != target_) {
+  if (record[from.reg] > 0 && side_ != target_ && !layout_.extras.sparse) {
     slopes = ridge_slopes(scratch, record, from, to, slopes);
   } else if (record[from.reg] > 0 || layout_.extras.cross_loadings) {
     const auto inverse = orthonormaliser(scratch, record, from, k);
@@ -158,16 +158,20 @@ void Regression::solve(const double* record, double* coefficients) const {
 
 RowMap Regression::map(const double* record, const double* coefficients) const {
   const SideLayout& from = layout_.sides[side_];
-  const SideLayout& to = layout_.sides[target_];
+  const SideLayout& to = layout_.inputs[target_];
   const bool merged = *coefficients++ != 0;
   const Affine slopes{merged ? record + from.mean : nullptr, coefficients, slope_rows(merged),
                       to.cols, record + to.mean};
   const Affine confounds{record + layout_.confound_mean, coefficients + slopes.cols * to.cols,
                          layout_.confounds, to.cols};
-  if (merged || side_ == target_) return {slopes, {}, confounds};
+  if (side_ == target_) return {slopes, {}, confounds};
+  if (merged) return {slopes, {}, confounds, record, &layout_, side_};
   return {{record + from.mean, record + from.weights, from.cols, layout_.components},
           slopes,
-          confounds};
+          confounds,
+          record,
+          &layout_,
+          side_};
 }
 
 }  // namespace cancor

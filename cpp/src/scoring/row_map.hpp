@@ -2,8 +2,8 @@
 #pragma once
 
 #include "cancor/layout.hpp"
-#include "data/sample.hpp"
 #include "scoring/affine.hpp"
+#include "views/views.hpp"
 
 namespace cancor {
 
@@ -12,9 +12,19 @@ struct RowMap {
   Affine first;
   Affine second{};
   Affine confounds{};
+  /// The side of a record whose views come first, if the input is its rows.
+  const double* record = nullptr;
+  const Layout* layout = nullptr;
+  int side = 0;
+  bool takes_features = true;  ///< Or else a kernel's own values.
 
   Index width() const { return second.cols > 0 ? second.width : first.width; }
 };
+
+/// A side that holds several sets has k scores for each.
+inline Index score_count(const Layout& layout, int side) {
+  return layout.components * (side == 1 ? std::max<Index>(layout.extras.sets - 1, 1) : 1);
+}
 
 /// From the rows of one side to their scores.
 RowMap scoring_map(Arena& arena, const double* record, const Layout& layout, int side);
@@ -23,7 +33,7 @@ RowMap scoring_map(Arena& arena, const double* record, const Layout& layout, int
 class MappedRows {
  public:
   MappedRows(Arena& arena, const RowMap& map, const Table& table, const char* name,
-             const Table& confounds, const Selection& rows);
+             const Table& confounds, const Selection& rows, bool fills = false);
 
   /// Fills `out`, which may be unpadded, from row `first` on. Throws at a row that holds an
   /// infinity, or NaN if that is an error.
@@ -32,7 +42,8 @@ class MappedRows {
   void fill_all(const Matrix<double>& out, bool nan_is_error) const;
 
  private:
-  Table table_;
+  Table inputs_;
+  Table table_;  // What the map reads.
   const char* name_;
   Table confounds_;
   Selection rows_;

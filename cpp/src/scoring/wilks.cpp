@@ -6,6 +6,10 @@ namespace {
 
 void require_testable(const double* record, const Layout& layout) {
   if (record[layout.ok] == 0) return;
+  if (layout.extras.sparse || layout.extras.sets > 0) {
+    throw Error(
+        "parametric tests are invalid for sparse weights or several views; use permutation_test");
+  }
   if (record[layout.sides[0].reg] + record[layout.sides[1].reg] > 0) {
     throw Error("parametric tests are invalid under ridge (reg > 0); use permutation_test");
   }

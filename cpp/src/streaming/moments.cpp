@@ -1,6 +1,7 @@
 #include "cancor/moments.hpp"
 
 #include "cancor/error.hpp"
+#include "runtime/message.hpp"
 #include "runtime/parallel.hpp"
 #include "streaming/summary.hpp"
 #include "summary/columns.hpp"
@@ -50,6 +51,23 @@ void Moments::merge(const Moments& other, const Execution& execution) {
                    : std::make_unique<Summary>(other.summary_->cols[0], other.summary_->cols[1]);
   (first ? *first : *summary_).add(*other.summary_);
   if (first) summary_ = std::move(first);
+}
+
+void Moments::forget(double factor) {
+  if (!(factor >= 0 && factor < infinity))
+    throw Error(message("factor is ", factor, "; it must be 0 or more, and finite"));
+  Snapshot own = snapshot();
+  if (own.rows == 0) return;
+  own.whole_weights &= factor == std::floor(factor);
+  own.additions = max(own.additions * min(factor, 1), 1);
+  for (const int part : {0, 1}) {
+    std::vector<double>& values = part == 0 ? own.scatter : own.factor;
+    as_vector(values.data(), std::ssize(values)) *= part == 0 ? factor : sqrt(factor);
+    if ((own.masses[part] *= factor) > 1e-200) continue;
+    own.masses[part] = 0;
+    values.clear();
+  }
+  *this = own.masses[0] + own.masses[1] > 0 ? Moments(own) : all_dropped();
 }
 
 void Moments::fit(const Options& options, Output& output) const {

@@ -51,6 +51,21 @@ Columns<T> columns_from(const Matrix<T>& state, const Matrix<T>& summary) {
 template <class T>
 Columns<T> describe(Arena& arena, const Matrix<T>& state, const Facts<T>& facts);
 
+inline bool is_wide(const Reader& reader) { return reader.table.cols >= reader.rows.count; }
+
+/// The columns' facts from a pass that forms no products.
+inline Columns<double> surveyed_columns(Arena& arena, Reader& reader, const Facts<double>& facts) {
+  if (reader.settled && !is_wide(reader)) reader.survey();  // Confounds may have gone since it was.
+  reader.settle();
+  reader.verify_rounding();
+  return describe(arena, reader.state, facts);
+}
+
+inline double mean_of(const Matrix<double>& state, Index j) {
+  return (state(State::shift, j) + (state(State::offset, j) + state(State::drift, j))) /
+         state(State::scale, j);
+}
+
 inline Reader standardised(const Reader& reader, const Columns<double>& columns) {
   return reader.standardised(columns.state, columns.gain);
 }

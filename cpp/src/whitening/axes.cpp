@@ -80,6 +80,25 @@ Whitened<double> whiten(Arena& arena, const Axes& axes, double reg) {
   return out;
 }
 
+Index count_kept(const double* values, Index rank, double pca) {
+  if (pca == 0 || pca >= 1) return pca == 0 || pca > work_of(rank) ? rank : static_cast<Index>(pca);
+  double wanted = pca * as_vector(values, rank).square().sum();
+  Index count = 0;
+  for (; count < rank && wanted > 0; ++count) wanted -= values[count] * values[count];
+  return count;
+}
+
+Axes leading(Axes axes, double pca) {
+  const Index count = count_kept(axes.values, axes.rank(), pca);
+  for (Matrix<double>* rows : {&axes.to_weights, &axes.to_loadings, &axes.map}) rows->rows = count;
+  return axes;
+}
+
+Decomposition Decomposition::leading(const std::array<double, 2>& pca) const {
+  const std::array kept{cancor::leading(axes[0], pca[0]), cancor::leading(axes[1], pca[1])};
+  return {kept, overlap.block(0, 0, kept[0].rank(), kept[1].rank())};
+}
+
 Matrix<double> Decomposition::penalised(Arena& arena, const std::array<double, 2>& regs) const {
   const auto k = copied(arena, overlap);
   const double* x_factors = shrink_factors(arena, axes[0], regs[0]);

@@ -35,11 +35,16 @@ double* shrink_factors(Arena& arena, const Axes& axes, double reg);
 
 Whitened<double> whiten(Arena& arena, const Axes& axes, double reg);
 
+/// How many of `rank` singular values a `Features::pca` keeps.
+Index count_kept(const double* values, Index rank, double pca);
+Axes leading(Axes axes, double pca);
+
 /// Both sides' axes, and the product of X's basis with Y's: all that any penalty needs.
 struct Decomposition {
   std::array<Axes, 2> axes;
   Matrix<double> overlap;
 
+  Decomposition leading(const std::array<double, 2>& pca) const;
   /// K for a pair of penalties.
   Matrix<double> penalised(Arena& arena, const std::array<double, 2>& regs) const;
 };

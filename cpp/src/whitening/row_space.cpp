@@ -206,7 +206,7 @@ void expand_rows(const Side<double>& side, const Matrix<double>& for_weights,
                  const Matrix<double>& for_loadings, double* weights, double* loadings) {
   const Columns<double>& columns = side.columns;
   const Reader unit = standardised(*side.reader, columns);
-  const auto penalty = penalty_of(side.reg, side.scaled, columns.std, columns.size());
+  const auto penalty = penalty_of(1.0, side.scaled, columns.std, columns.size());
   const auto metric_of = [&](Index j) { return std::pow(penalty.ratio(columns.std[j]), 2); };
   const Index k = for_weights.cols;
   const Scratch scratch;

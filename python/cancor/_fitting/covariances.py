@@ -4,9 +4,10 @@ from typing import Unpack
 
 import numpy as np
 
+from cancor._checks import whole_number
 from cancor._inputs import UNKNOWN, Input, read
 from cancor._native import core
-from cancor._options import CovarianceOptions, settings, whole_number
+from cancor._options import CovarianceOptions, settings
 from cancor._results.result import Result
 from cancor._types import Data, Names
 

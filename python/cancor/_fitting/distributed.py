@@ -2,10 +2,11 @@
 
 from functools import reduce
 
+from cancor._checks import penalties
 from cancor._fitting.moments import Moments
 from cancor._fitting.prepared import Prepared
 from cancor._inputs.chunks import reduce_rows
-from cancor._options import Settings, penalties
+from cancor._options import Settings
 from cancor._results.result import Result
 from cancor._types import Data
 
@@ -19,6 +20,10 @@ def fit_chunks(X: Data, Y: Data, weights: Data, confounds: Data, chosen: Setting
     named = given.get("solver", "auto") != "auto" or chosen.core.mark_failures
     if confounds is not None or named or isinstance(Y, Prepared):
         raise ValueError("confounds, solver, on_error and prepare do not apply to Dask collections")
+    for name in chosen.features:
+        raise ValueError(
+            f"{name} needs the rows in memory; call .compute() on Dask collections first"
+        )
     if "auto" in penalties(given.get("reg", 0)):
         raise ValueError(
             'reg="auto" needs a second pass over the rows; estimate it on a sample that fits in '

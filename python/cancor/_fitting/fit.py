@@ -41,10 +41,12 @@ def _fit(X: Data, Y: Data, weights: Data, confounds: Data, chosen: Settings) -> 
         result = fit_chunks(X, Y, weights, confounds, chosen)
         only = chosen.core.correlations_only
         return result.correlations.copy() if only else result._fitted, result._schema
+    if isinstance(Y, Prepared) and (chosen.features or chosen.tuned):
+        chosen, Y = Y._as_table(chosen)
     prepared = Y if isinstance(Y, Prepared) else None
     Y = prepared._input if prepared else Y
     inputs = read_all(X, Y, weights, confounds, dim=chosen.dim, missing=chosen.missing)
-    if chosen.tuned and not prepared:
+    if chosen.tuned:
         from cancor._inference.analysis import Analysis
 
         analysis = Analysis(inputs, chosen)
@@ -54,7 +56,7 @@ def _fit(X: Data, Y: Data, weights: Data, confounds: Data, chosen: Settings) -> 
         fitted = (
             prepared._fit(inputs, chosen) if prepared else core.fit(*inputs.tables, chosen.core)
         )
-    return fitted, inputs.schema
+    return fitted, inputs.schema(chosen.core)
 
 
 def _settings(n_components: Any, options: Mapping[str, Any], only: bool) -> Settings:
@@ -86,6 +88,17 @@ def fit(
         The ridge penalty. "auto" is analytic shrinkage; "cv" is what `tune` picks by default.
     scale : bool, default True
         Whether the penalty applies to standardised columns, or in the data's units.
+    pca : int, float or "cv", optional
+        Keep each side's leading principal components: a count, or a share of the variance.
+    lags : list or range, optional
+        Row t of a side holds its rows t - lag, for each lag in turn.
+    sparsity, keep : float or int, or "cv", optional
+        Sparse weights: |w|_1 is at most sparsity sqrt(p), or `keep` of them are not zero.
+    kernel : "rbf", "poly" or "linear", optional
+        With `gamma`, `degree` and `landmarks`. It needs a positive `reg`. Like the three above,
+        each of these takes one value, or a tuple of two with None to skip a side.
+    window, step : int, optional
+        One problem for each `window` rows, every `step`, as the last batch axis.
     solver : "auto", "eigh", "geneig" or "svd", default "auto"
         "auto" takes the cheapest route that it can show to be accurate.
     sample_weight : array (..., n), optional
@@ -96,8 +109,8 @@ def fit(
         How ``reg="cv"`` cuts its folds; see `tune`.
     dim : optional
         The dimension of xarray inputs that holds the rows.
-    missing : "raise" or "drop", default "raise"
-        What to do with rows that hold NaN. "drop" gives no weight to a column that is all NaN.
+    missing : "raise", "drop" or "mean", default "raise"
+        Drop the rows that hold NaN, or fill them. Either gives an all-NaN column no weight.
     on_error : "raise" or "nan", default "raise"
         What to do with a bad problem in a batch.
     threads : int, optional

@@ -36,4 +36,4 @@ def fit_groups(
         inputs = inputs._replace(x=without_empty(inputs.x, codes), y=without_empty(inputs.y, codes))
     with explained(inputs, labels):
         fitted = core.fit_groups(*inputs.tables, codes, len(labels), chosen.core)
-    return Result(fitted, inputs.schema, frozen(labels))
+    return Result(fitted, inputs.schema(chosen.core), frozen(labels))

@@ -5,18 +5,20 @@ from typing import Any
 
 from cancor._fitting.moments import Moments
 from cancor._results import storage
+from cancor._results.multi import MultiResult
 from cancor._results.result import Result
 from cancor._types import Array
 
 
 def unpack(
     contents: dict[str, Array], names: dict[str, Any] | None = None, groups: Array | None = None
-) -> Result | Moments:
+) -> Result | MultiResult | Moments:
     """Rebuild what was packed. A pickle passes the labels too, as the objects that they are."""
-    kind = Moments if str(contents.get("kind")) == "cancor.Moments" else Result
-    return kind._restore(contents, names, groups)
+    if str(contents.get("kind")) == "cancor.Moments":
+        return Moments._restore(contents, names)
+    return (MultiResult if "sets" in contents else Result)._restore(contents, names, groups)
 
 
-def load(path: str | PathLike[str]) -> Result | Moments:
-    """Read the Result or Moments that ``.save(path)`` wrote. No code in the file is ever run."""
+def load(path: str | PathLike[str]) -> Result | MultiResult | Moments:
+    """Read what ``.save(path)`` wrote. No code in the file is ever run."""
     return storage.read(path, unpack)

@@ -1,5 +1,6 @@
 """Fitting rows that arrive in chunks."""
 
+import numbers
 import os
 from _thread import RLock
 from os import PathLike
@@ -8,6 +9,7 @@ from weakref import WeakSet
 
 import numpy as np
 
+from cancor._checks import shown
 from cancor._inputs import UNKNOWN, Columns, Schema, explained, read_all
 from cancor._inputs.empty import blanked, missing_throughout
 from cancor._native import core
@@ -80,6 +82,10 @@ class Moments:
     ) -> Self:
         """Add a chunk of rows, in place. A frame's columns are matched to the first by name."""
         chosen = settings(ReadingOptions, None, options)
+        if chosen.features:
+            raise ValueError(
+                'missing="mean" needs all the rows at once; fill the chunks, or use "drop"'
+            )
         with self._lock:
             names = {name: Columns(own.names) for name, own in self._schema.items()}
             inputs = read_all(X, Y, sample_weight, None, names, dim=chosen.dim)
@@ -136,6 +142,14 @@ class Moments:
             summary = self._under(schema)
             summary.merge(other._under(schema), DEFAULTS.but(threads=threads).core)
             self._core, self._schema = summary, schema
+        return self
+
+    def forget(self, factor: float) -> Self:
+        """Multiply the weight of all rows so far by `factor`, in place."""
+        if isinstance(factor, bool) or not isinstance(factor, numbers.Real):
+            raise TypeError(f"factor is {shown(factor)}; it must be a number, such as 0.99")
+        with self._lock:
+            self._core.forget(float(factor))
         return self
 
     def fit(self, n_components: int | None = None, **options: Unpack[PenaltyOptions]) -> Result:

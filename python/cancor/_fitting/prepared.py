@@ -5,9 +5,10 @@ from typing import Any
 
 import numpy as np
 
+from cancor._checks import is_pair, penalties
 from cancor._inputs import Input, Inputs, read
 from cancor._native import core
-from cancor._options import DEFAULTS, Settings, is_pair, penalties
+from cancor._options import DEFAULTS, Settings
 from cancor._types import Data, frozen
 
 
@@ -50,7 +51,7 @@ class Prepared:
 
     def _as_table(self, chosen: Settings) -> tuple[Settings, Input]:
         """Return what fits the same, for a call that cannot use the factors."""
-        if self._reg != 0 and self._scale != chosen.core.x.scale:
+        if self._reg != 0 and self._scale != chosen.given.get("scale", True):
             raise ValueError("scale differs from that with which Y was prepared")
         return chosen.but(reg=self._penalties(chosen)), self._input
 

@@ -2,15 +2,17 @@
 
 import sys
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from cancor._inputs import Inputs, explained, read_all
+from cancor._inputs.analysis import read_views
 from cancor._inputs.labels import read_labels
 from cancor._native import core
-from cancor._options import Settings, settings
+from cancor._options import TUNABLE, Settings, settings
+from cancor._results.multi import MultiResult
 from cancor._results.result import Result
 from cancor._types import Codes, Data, Rows
 
@@ -40,7 +42,6 @@ _DEFAULT_PLAN: dict[str, Any] = {
     "folds": 5,
     "splits": (),
     "resamples": 0,
-    "tune_penalties": False,
     "whole_groups": NO_LABELS,
     "permutations": NO_LABELS.codes,
     "roy": False,
@@ -58,6 +59,12 @@ class Analysis:
     def read(
         cls, kind: type, n_components: int | None, options: Mapping[str, Any], *data: Data
     ) -> "Analysis":
+        if isinstance(data[0], Mapping) and data[1] is None:
+            reading = {name: options[name] for name in options.keys() & {"dim", "missing"}}
+            inputs = read_views(data[0], data[2], data[3], **reading)
+            return cls(inputs, settings(kind, n_components, {**options, "sets": inputs.sets}))
+        if data[1] is None or (isinstance(data[0], Mapping) and isinstance(data[1], int)):
+            raise TypeError("pass X and Y, or else a dict of views as X and n_components by name")
         chosen = settings(kind, n_components, options)
         return cls(read_all(*data, dim=chosen.dim, missing=chosen.missing), chosen)
 
@@ -87,7 +94,12 @@ class Analysis:
     ) -> Any:
         """Call the core, under a progress bar if it takes `steps`."""
         chosen = chosen or self.chosen
-        plan = _DEFAULT_PLAN | {"memory": self.memory, "tune_penalties": chosen.tuned} | plan
+        plan = _DEFAULT_PLAN | {"memory": self.memory} | plan
+        plan["tune_penalties"], plan["tuned_sides"] = (
+            bool(self.chosen.tuned),
+            self.chosen.tuned_sides,
+        )
+        plan["over"] = TUNABLE.index(self.chosen.tuned or "reg")
         wanted = chosen.given.get("progress") if steps else False
         start, bar = time.monotonic(), None
 
@@ -117,15 +129,41 @@ class Analysis:
 
     def resolved(self, groups: Labels = NO_LABELS) -> Settings:
         """Return the settings with any "cv" replaced by the choice of `tune` with its defaults."""
-        if not self.chosen.tuned:
+        if not (over := self.chosen.tuned):
             return self.chosen
         if max(self.inputs.x.values.ndim, self.inputs.y.values.ndim) > 2:
-            raise ValueError('reg="cv" takes one problem; for a batch, use reg="auto" or a number')
+            raise ValueError(
+                f'{over}="cv" takes one problem; for a batch, use reg="auto" or a number'
+            )
         first = self.chosen.but(n_components=1, solver="auto", progress=None)
         folds = min(5, groups.distinct or 5)
-        found = self.run(core.tune, folds, [[], []], chosen=first, groups=groups, folds=folds)
-        return self.chosen.but(reg=tuple(found["best"]))
+        sides = zip(self.chosen.tuned_sides, self.chosen.core.features, strict=True)
+        grid = [[] if tuned else [getattr(features, over)] for tuned, features in sides]
+        found = self.run(core.tune, folds, grid, False, chosen=first, groups=groups, folds=folds)
+        return self.with_values(found["best"])
 
-    def fit(self, chosen: Settings) -> Result:
+    def with_values(self, best: Sequence[float]) -> Settings:
+        """Return the settings with the core's values, for X and for Y, in place of "cv"."""
+        over = self.chosen.tuned or "reg"
+        values: list[Any] = list(best)
+        if over != "reg":
+            least = (self.chosen.given["n_components"] or 1) if over == "pca" else 1
+            counts = over != "sparsity"
+            values = [
+                1.0
+                if value == np.inf
+                else max(int(value), least)
+                if counts and value >= 1
+                else value or None
+                for value in best
+            ]
+        if self.inputs.titles:
+            values = values[:1] * len(self.inputs.titles)
+        return self.chosen.but(**{over: tuple(values)})
+
+    def fit(self, chosen: Settings) -> Any:
         with explained(self.inputs):
-            return Result(core.fit(*self.inputs.tables, chosen.core), self.inputs.schema)
+            fitted = core.fit(*self.inputs.tables, chosen.core)
+        return (MultiResult if self.inputs.titles else Result)(
+            fitted, self.inputs.schema(chosen.core)
+        )

@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
+from cancor._checks import whole_number
 from cancor._inference.analysis import NO_LABELS, Labels
 from cancor._inputs import Inputs, require_aligned
 from cancor._inputs.reading import row_labels
-from cancor._options import whole_number
 from cancor._types import Codes
 
 

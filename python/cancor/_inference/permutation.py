@@ -7,20 +7,23 @@ from typing import Any, Literal, Unpack
 
 import numpy as np
 
+from cancor._checks import choice, whole_number
 from cancor._inference.analysis import NO_LABELS, Analysis, Labels, seed_of
 from cancor._inputs.categories import finest_categories
 from cancor._native import core
-from cancor._options import ResamplingOptions, choice, whole_number
-from cancor._results.result import Result, listed
+from cancor._options import ResamplingOptions
+from cancor._results.records import field
+from cancor._results.result import listed
+from cancor._results.tables import Table, Tabular
 from cancor._types import Codes, Data, Floats, Rows, frozen
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class PermutationTest:
+class PermutationTest(Tabular):
     """What `permutation_test` returns."""
 
     #: The fit of the rows as they are.
-    result: Result
+    result: Any
     #: (k,): the statistic of each step; NaN for one that was not tested.
     statistics: Floats
     #: (k,): family-wise p-values, which never decrease from one step to the next.
@@ -31,11 +34,21 @@ class PermutationTest:
     null_correlations: Floats
     #: How the rows were taken.
     rows: Rows = "independent"
+    #: What the statistics are.
+    statistic: str = "-ln Wilks' lambda"
 
     @property
     def correlations(self) -> Floats:
-        """(k,): the correlations that were tested."""
-        return self.result.correlations
+        """(k,): the correlations that were tested; of views, the mean over their pairs."""
+        return field(self.result._fitted, "correlations")
+
+    def _table(self) -> Table:
+        columns = {
+            "correlation": self.correlations,
+            "statistic": self.statistics,
+            "pvalue": self.pvalues,
+        }
+        return Table.by_pair("", columns)
 
     def __repr__(self) -> str:
         return (
@@ -87,7 +100,7 @@ def _warn_of_few_orders(tested: int, asked: int, blocks: Labels, n: int, series:
 
 def permutation_test(
     X: Data,
-    Y: Data,
+    Y: Data = None,
     n_components: int | None = None,
     *,
     n_resamples: int = 999,
@@ -132,6 +145,7 @@ def permutation_test(
         within = _implied_blocks(analysis) if blocks is None else within
         analysis.find_memory(within)
     result = analysis.fit(analysis.resolved(plan["whole_groups"]))
+    plan["chosen"] = analysis.chosen.but(n_components=result._fitted[1].k)
     out = analysis.run(
         core.permutation_test, count, seed=seed_of(rng), groups=within, resamples=count, **plan
     )
@@ -139,4 +153,9 @@ def permutation_test(
     first = out["null_correlations"]
     _warn_of_few_orders(len(first), count, within, n, analysis.memory > 0)
     null = out["null_statistics"].reshape(len(first), -1)
-    return PermutationTest(result, out["statistics"], out["pvalues"], null, first, analysis.rows)
+    refitted = analysis.inputs.titles or analysis.chosen.features & {"sparsity", "keep"}
+    name = "largest penalised correlation" if plan["roy"] or refitted else "-ln Wilks' lambda"
+    name = f"held-out correlation, then {name}" if analysis.chosen.tuned else name
+    return PermutationTest(
+        result, out["statistics"], out["pvalues"], null, first, analysis.rows, name
+    )

@@ -1,5 +1,6 @@
 """All the tables of one analysis: read together, checked against each other, named in errors."""
 
+import re
 from collections.abc import Hashable, Mapping
 from typing import Any, NamedTuple
 
@@ -8,6 +9,7 @@ from cancor._inputs.arrays import LabelsError
 from cancor._inputs.empty import blanked, missing_throughout, without_empty
 from cancor._inputs.reading import is_field, read
 from cancor._inputs.table import UNKNOWN, Columns, Input, Schema, require_aligned
+from cancor._native import core
 from cancor._types import Array, Data, Table
 
 
@@ -16,20 +18,46 @@ class Inputs(NamedTuple):
     y: Input
     weights: Input | None = None
     confounds: Input | None = None
+    further: tuple[Input, ...] = ()  # Views after the first two.
+    titles: tuple[Hashable, ...] = ()  # Of all the views, if they were given as such.
 
     @property
-    def tables(self) -> tuple[Table, Table, Table | None, Table | None]:
-        x, y, weights, confounds = self
-        return x.table, y.table, weights and weights.table, confounds and confounds.table
+    def tables(self) -> tuple[Table, Any, Table | None, Table | None]:
+        x, y, weights, confounds, further, _ = self
+        rest = [view.table for view in (y, *further)] if further else y.table
+        return x.table, rest, weights and weights.table, confounds and confounds.table
 
     @property
-    def schema(self) -> Schema:
+    def views(self) -> tuple[Input, ...]:
+        return self.x, self.y, *self.further
+
+    @property
+    def sets(self) -> tuple[tuple[Hashable, int], ...]:
+        return tuple(zip(self.titles, (view.cols for view in self.views), strict=False))
+
+    def schema(self, options: core.Options) -> Schema:
+        """Return what a model fitted with these options remembers of the columns."""
+        sides = [self.x.columns, self.y.columns]
+        if options.fill_missing or options.has_lags:
+            lags = (tuple(features.lags) or None for features in options.features)
+            sides = [side._replace(lags=next(lags), fills=options.fill_missing) for side in sides]
+        for i, side in enumerate(sides if options.window else ()):
+            sides[i] = side._replace(empty=None if side.empty is None else side.empty[..., None, :])
         confounds = self.confounds.columns if self.confounds else UNKNOWN["confounds"]
-        return {"X": self.x.columns, "Y": self.y.columns, "confounds": confounds}
+        if not self.titles:
+            return {"X": sides[0], "Y": sides[1], "confounds": confounds}
+        views = {
+            f"view {i}": view.columns._replace(title=title, fills=options.fill_missing)
+            for i, (title, view) in enumerate(zip(self.titles, self.views, strict=True))
+        }
+        return {**UNKNOWN, "confounds": confounds, **views}
 
     def items(self) -> list[tuple[str, Input]]:
-        arguments = ("X", "Y", "sample_weight", "confounds")
-        return [(name, item) for name, item in zip(arguments, self, strict=True) if item]
+        names = [f"view {title!r}" for title in self.titles] or ["X", "Y"]
+        arguments = zip(
+            (*names, "sample_weight", "confounds"), (*self.views, *self[2:4]), strict=True
+        )
+        return [(name, item) for name, item in arguments if item]
 
     @property
     def indexes(self) -> dict[str, Any]:
@@ -107,7 +135,7 @@ def read_all(
     )
     if fitted is not UNKNOWN:
         sides = blanked(sides[0], fitted["X"].empty), blanked(sides[1], fitted["Y"].empty)
-    elif missing == "drop":
+    elif missing != "raise":
         sides = without_empty(sides[0]), without_empty(sides[1])
     if dim is None and sides[0].row_dims:
         dim = sides[0].row_dims[0]
@@ -120,12 +148,67 @@ def read_all(
     return inputs
 
 
+def read_views(
+    views: Mapping[Hashable, Data],
+    weights: Data,
+    confounds: Data,
+    fitted: Schema = UNKNOWN,
+    *,
+    dim: Hashable = None,
+    missing: str = "raise",
+) -> Inputs:
+    if len(views) < 2:
+        raise ValueError(f"views has {len(views)} table{'s' * (not views)}; it needs at least two")
+    tables = []
+    for i, (title, value) in enumerate(views.items()):
+        known, name = fitted.get(f"view {i}", Columns()), f"view {title!r}"
+        table = read(value, name, known.names, _dimension_in(value, dim))
+        tables.append(blanked(table, known.empty) if missing == "raise" else without_empty(table))
+        if table.values.ndim > 2 or not table.cols:
+            raise ValueError(f"{name} has shape {table.values.shape}; it must be rows x columns")
+        if table.rows != tables[0].rows:
+            raise ValueError(
+                f"{name} has {table.rows} rows but the first view has {tables[0].rows}; rows are "
+                "observations, and each needs the same ones"
+            )
+    inputs = Inputs(
+        tables[0],
+        tables[1],
+        None if weights is None else _read_weights(weights, dim),
+        None if confounds is None else read_confounds(confounds, fitted["confounds"], dim),
+        tuple(tables[2:]),
+        tuple(views),
+    )
+    require_aligned(inputs.indexes)
+    return inputs
+
+
+def _in_views(message: str, place: Place, inputs: Inputs) -> tuple[str, Place]:
+    """Speak of views by name, where the core has numbered them or joined them as its Y."""
+    message = re.sub(r"view (\d+)", lambda found: f"view {inputs.titles[int(found[1])]!r}", message)
+    if place.argument not in ("X", "Y"):
+        return message, place
+    view, column = int(place.argument == "Y"), place.column
+    while column >= inputs.views[view].cols:
+        view, column = view + 1, column - inputs.views[view].cols
+    name = f"view {inputs.titles[view]!r}"
+    message = message.replace(f", column {place.column};", f", column {column};")
+    return message.replace(f"{place.argument} has", f"{name} has", 1), place._replace(
+        argument=name, column=column
+    )
+
+
 def _column_name(source: Input, column: int) -> str:
     if source.levels is not None:
         from cancor._inputs.categories import source_columns
 
         column = int(source_columns(source.levels)[column])
-    return repr(column if source.names is None else source.names[column])
+    width = source.cols if source.names is None else len(source.names)
+    lag, column = (
+        divmod(column, width) if source.values.ndim > 1 and not source.levels else (0, column)
+    )
+    name = repr(column if source.names is None else source.names[column])
+    return name + " (of an earlier or later row, through a lag)" * (lag > 0)
 
 
 def _hint(error: ValueError, place: Place, tables: Mapping[str, Input], fitting: bool) -> str:
@@ -136,7 +219,9 @@ def _hint(error: ValueError, place: Place, tables: Mapping[str, Input], fitting:
             empty = missing_throughout(source.values)
             if empty is not None and source.rows > 1 and place.argument in ("", argument):
                 name = _column_name(source, int(empty.nonzero()[-1][0]))
-                ignored = argument in "XY" and not empty.all(axis=-1).any()
+                ignored = (
+                    argument not in ("confounds", "sample_weight") and not empty.all(axis=-1).any()
+                )
                 remedy = (
                     'missing="drop" gives such columns no weight' if ignored else "leave it out"
                 )
@@ -170,6 +255,8 @@ class explained:
             return
         tables, groups = dict(self._tables.items()), self._groups
         message: str = error.args[0]
+        if isinstance(self._tables, Inputs) and self._tables.titles:
+            message, place = _in_views(message, place, self._tables)
         if groups is not None and place.problem >= 0:
             label = groups[place.problem : place.problem + 1].tolist()[0]
             label = str(groups[place.problem]) if groups.dtype.kind in "mM" else label

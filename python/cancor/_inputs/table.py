@@ -17,6 +17,9 @@ class Columns(NamedTuple):
     names: Names = None
     levels: Levels | None = None
     empty: Array | None = None  # (..., p): those that were missing in every row.
+    lags: tuple[int, ...] | None = None
+    fills: bool = False  # Whether its gaps were filled with means.
+    title: Hashable = None  # The name of a view.
 
 
 #: By the name of the argument.
@@ -41,6 +44,10 @@ class Input(NamedTuple):
     @property
     def rows(self) -> int:
         return int(self.values.shape[max(self.values.ndim - 2, 0)])
+
+    @property
+    def cols(self) -> int:
+        return int(self.values.shape[-1]) if self.values.ndim > 1 else 1
 
     @property
     def columns(self) -> Columns:

@@ -34,12 +34,20 @@ def counts(fitted: Fitted, name: str) -> int | Array:
     return frozen(np.nan_to_num(values).astype(np.int64))
 
 
+def has_field(fitted: Fitted, name: str) -> bool:
+    return name in _offsets(fitted[1])
+
+
+def to_fields(fitted: Fitted) -> dict[str, Floats]:
+    return {name: field(fitted, name) for name in _offsets(fitted[1])}
+
+
 def pack(fitted: Fitted, schema: Schema, groups: Array | None = None) -> tuple[Any, ...]:
     """Return the arguments of `unpack`, of which the first alone is what a file holds."""
     from cancor._results import storage
 
-    fields = {name: field(fitted, name) for name in _offsets(fitted[1])}
-    return storage.pack("Result", fields, schema, groups), storage.names_in(schema), groups
+    kind = "MultiResult" if has_field(fitted, "sets") else "Result"
+    return storage.pack(kind, to_fields(fitted), schema, groups), storage.names_in(schema), groups
 
 
 def unpack(*packed: Any) -> tuple[Fitted, Schema, Array | None]:
@@ -47,7 +55,12 @@ def unpack(*packed: Any) -> tuple[Fitted, Schema, Array | None]:
 
     arrays, schema, groups = storage.unpack(*packed)
     records, layout = from_fields(arrays)
-    storage.check_schema(schema, {"X": layout.p, "Y": layout.q, "confounds": layout.confounds})
+    sizes = {f"view {i}": int(own[0]) for i, own in enumerate(arrays.get("sets", ()))}
+    if sizes and (sizes["view 0"], sum(sizes.values())) != (layout.p, layout.p + layout.q):
+        raise ValueError("the views do not fit the columns")
+    storage.check_schema(
+        schema, sizes | {"X": layout.p, "Y": layout.q, "confounds": layout.confounds}
+    )
     if groups is not None and groups.shape != records.shape[:-1]:
         raise ValueError("the groups do not fit the batch")
     return (records, layout), schema, groups if groups is None else frozen(groups)
@@ -55,10 +68,22 @@ def unpack(*packed: Any) -> tuple[Fitted, Schema, Array | None]:
 
 def from_fields(fields: Mapping[str, Array]) -> Fitted:
     *batch, p, k = fields["x_weights"].shape
-    sizes = (p, fields["y_mean"].shape[-1], k, fields["confound_mean"].shape[-1])
+    sizes = (p, fields["y_weights"].shape[-2], k, fields["confound_mean"].shape[-1])
     if not 1 <= k <= min(sizes[:2]):
         raise ValueError("the number of components does not fit the columns")
-    layout, parts = core.Layout(*sizes), []
+    layout, parts = (
+        core.Layout(
+            *sizes,
+            cross_loadings=(
+                "x_feature_cross_loadings" if "x_kernel" in fields else "x_cross_loadings"
+            )
+            in fields,
+            sparse="x_sparse_weights" in fields,
+            sets=len(fields.get("sets", ())),
+            kernel_inputs=[fields[f"{s}_mean"].shape[-1] * (f"{s}_kernel" in fields) for s in "xy"],
+        ),
+        [],
+    )
     for name, (_, shape) in sorted(_offsets(layout).items(), key=lambda item: item[1]):
         if fields[name].shape != (*batch, *shape) or fields[name].dtype.kind != "f":
             raise ValueError(f"{name} does not fit the other arrays")

@@ -1,5 +1,6 @@
 """The result of a fit."""
 
+import warnings
 from collections.abc import Iterator
 from os import PathLike
 from typing import TYPE_CHECKING, Any, Unpack
@@ -10,8 +11,8 @@ from cancor._inputs import UNKNOWN, Schema, explained, is_dask, read_all, requir
 from cancor._inputs.reading import row_labels
 from cancor._native import core
 from cancor._options import ReadingOptions, settings
-from cancor._results.records import LARGE, counts, field, pack, unpack
-from cancor._results.view import MappingOptions, View
+from cancor._results.records import LARGE, counts, field, has_field, pack, unpack
+from cancor._results.view import MappingOptions, View, as_fitted
 from cancor._types import Array, Data, Fitted, Floats, frozen
 
 if TYPE_CHECKING:
@@ -26,7 +27,7 @@ def listed(values: Array, most: int = 6) -> str:
 
 
 class Result:
-    """One fitted problem, or a batch of them. Immutable; it holds none of the training data.
+    """One fitted problem, or a batch of them. Immutable; it holds no rows but a kernel's landmarks.
 
     Every array has the batch axes first, and ``result[i]`` picks problems as NumPy would.
     """
@@ -107,6 +108,9 @@ class Result:
             self._y = View(self._fitted, 1, self._schema)
             return self._y
 
+    def _named_views(self) -> list[tuple[Any, View]]:
+        return [("x", self.x), ("y", self.y)]
+
     def transform(self, X: Data, Y: Data, **options: Unpack[MappingOptions]) -> tuple[Any, Any]:
         """Return the scores of X and of Y; see `View.transform`."""
         scores = self.x.transform(X, **options), self.y.transform(Y, **options)
@@ -128,6 +132,8 @@ class Result:
         They can be negative. A pair past the rank gives 0, and constant scores give NaN.
         """
         chosen = settings(ReadingOptions, None, options)
+        if self._schema is not UNKNOWN:
+            chosen = as_fitted(self._schema, chosen.given, is_dask(X) or is_dask(Y))
         if is_dask(X) or is_dask(Y):
             from cancor._results.chunked_score import score_chunks
 
@@ -162,6 +168,12 @@ class Result:
         """Write one .npz file, atomically, for `cancor.load` to read."""
         from cancor._results import storage
 
+        if has_field(self._fitted, "x_kernel") or has_field(self._fitted, "y_kernel"):
+            warnings.warn(
+                "a kernel model holds its landmarks, which are rows of the training data; share "
+                "the file only as you would those",
+                stacklevel=2,
+            )
         storage.save(path, pack(self._fitted, self._schema, self._groups)[0])
 
     @classmethod

@@ -64,18 +64,33 @@ def _decode(label: Any) -> Any:
     return tuple(map(_decode, label)) if isinstance(label, list) else label
 
 
+_DETAILS = ("levels", "lags", "fills", "title")
+
+
 def names_in(schema: Schema) -> dict[str, Any]:
-    """Return the labels that a schema holds: each argument's names, and any levels."""
-    names = {argument: columns.names for argument, columns in schema.items()}
-    levels = schema["confounds"].levels
-    return names if levels is None else names | {"levels": levels}
+    """Return the labels that a schema holds: each argument's names, and any details."""
+    details = {
+        f"{argument}.{detail}": value
+        for argument, columns in schema.items()
+        for detail in _DETAILS
+        if (value := getattr(columns, detail)) is not getattr(Columns(), detail)
+    }
+    return {argument: columns.names for argument, columns in schema.items()} | details
 
 
 def _schema_from(names: Mapping[str, Any], contents: Mapping[str, Array]) -> Schema:
-    schema = {
-        side: Columns(names.get(side), None, contents.get(f"{side.lower()}_empty")) for side in "XY"
+    return {
+        argument: Columns(
+            names.get(argument),
+            empty=contents.get(f"{argument.lower()}_empty"),
+            **{
+                detail: names[key]
+                for detail in _DETAILS
+                if (key := f"{argument}.{detail}") in names
+            },
+        )
+        for argument in dict.fromkeys([*UNKNOWN, *(name for name in names if "." not in name)])
     }
-    return {**UNKNOWN, **schema, "confounds": Columns(names.get("confounds"), names.get("levels"))}
 
 
 def pack(
@@ -85,9 +100,9 @@ def pack(
 
     labels = {argument: _encode(columns) for argument, columns in names_in(schema).items()}
     contents = {name: np.asarray(values) for name, values in arrays.items()}
-    for side in "XY":
-        if (empty := schema[side].empty) is not None:
-            contents[f"{side.lower()}_empty"] = empty
+    for argument, columns in schema.items():
+        if columns.empty is not None:
+            contents[f"{argument.lower()}_empty"] = columns.empty
     if groups is not None:
         if groups.dtype.kind in "OT":
             labels["groups"] = _encode(tuple(groups.flat))
@@ -129,7 +144,8 @@ def unpack(
 
 def check_schema(schema: Schema, sizes: Mapping[str, int]) -> None:
     for argument, size in sizes.items():
-        names, levels, empty = schema[argument]
+        names, levels, empty, lags, *_ = schema[argument]
+        size //= len(lags or [0])
         given = size if levels is None else len(levels)
         if (
             (names is not None and len(names) != given)

@@ -12,6 +12,7 @@ from cancor._results.view import View, score_names
 from cancor._types import Array, Floats
 
 if TYPE_CHECKING:
+    from cancor._results.multi import MultiResult
     from cancor._results.result import Result
 
 
@@ -51,14 +52,34 @@ def strongest(values: Floats, most: int) -> Array:
 
 def _by_column(title: str, view: View, values: Floats) -> Table:
     pairs = dict(zip(score_names(values.shape[1]), values.T, strict=True))
-    shown = strongest(view.loadings[:, :3], MOST_ROWS)
+    shown = strongest(view.loadings[:, :3], MOST_ROWS // 2)
     picked = "those that load most on the first three pairs"
     return Table(title, {"column": column_labels(view)} | pairs, shown, picked)
+
+
+def _column_tables(views: dict[str, tuple[str, View]]) -> dict[str, Table]:
+    """Each view is given by its key in the tables, with its name in their titles."""
+    titles = {
+        "weights": "Raw coefficients",
+        "std_weights": "Standardised weights",
+        "loadings": "Loadings",
+        "cross_loadings": "Cross-loadings",
+    }
+    return {
+        f"{key}_{name}": _by_column(f"{title} of {called}", view, getattr(view, name))
+        for name, title in titles.items()
+        for key, (called, view) in views.items()
+        if not (name.endswith("weights") and view._has("kernel"))
+    }
 
 
 def _side_note(side: str, view: View) -> str:
     constant = column_labels(view)[view.std == 0]
     note = f"{side}: {len(view.std)} columns, rank {view.rank}"
+    if view._has("kernel"):
+        note += f" of {len(view.weights)} kernel features"
+    if view._has("sparse_weights"):
+        note += f"; {np.count_nonzero(view.weights[:, 0])} with a weight in the first pair"
     if len(constant):
         listed = ", ".join(map(printable, constant[:8])) + (", ..." if len(constant) > 8 else "")
         note += f"; {len(constant)} constant, with weight 0: {listed}"
@@ -95,11 +116,7 @@ def _of_one(result: "Result") -> Summary:
     else:
         tables["tests"] = result.tests()._table()
         tables["overall_tests"] = result.overall_tests()._table()
-    for name, title in (("std_weights", "Standardised weights"), ("loadings", "Loadings")):
-        for side, view in views.items():
-            tables[f"{side}_{name}"] = _by_column(
-                f"{title} of {side.upper()}", view, getattr(view, name)
-            )
+    tables |= _column_tables({side: (side.upper(), view) for side, view in views.items()})
     shares = {
         f"{side}_{name}": getattr(view, name)
         for side, view in views.items()
@@ -144,6 +161,26 @@ def _of_batch(result: "Result") -> Summary:
         columns["pvalue"] = result.tests().pvalue[..., 0].ravel()
     columns |= dict(zip(score_names(k), correlations.T, strict=True))
     return Summary(tuple(notes), tables | {"problems": Table("Problems", columns)})
+
+
+def summarise_views(result: "MultiResult") -> Summary:
+    names = list(map(printable, result.names))
+    notes = [
+        f"Canonical correlation analysis of {len(names)} views",
+        f"Samples: {result.n_samples}",
+    ]
+    notes += [_side_note(name, view) for name, view in zip(names, result.views, strict=True)]
+    if any(result.reg):
+        notes += ["Ridge: " + ", ".join(f"{reg:.4g}" for reg in result.reg), _UNDER_RIDGE[0]]
+    links = zip(*np.triu_indices(len(names), 1), strict=True)
+    columns = {f"{names[i]} ~ {names[j]}": result.correlations[:, i, j] for i, j in links}
+    tables = {
+        "correlations": Table.by_pair(
+            "Correlations of the scores", {"eigenvalue": result.eigenvalues} | columns
+        )
+    }
+    views = {str(name): (printable(name), view) for name, view in result.views.items()}
+    return Summary(tuple(notes), tables | _column_tables(views))
 
 
 def summarise(result: "Result") -> Summary:

@@ -2,6 +2,7 @@
 
 import html
 import unicodedata
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -34,7 +35,8 @@ def _cells(name: str, values: Array) -> list[str]:
         return [f"{value:.6g}" for value in values]
     if name.endswith("pvalue"):
         return [f"{v:.4f}" if v >= 1e-4 else f"{v:.1e}" if v else "<1e-300" for v in values]
-    return [f"{value:.4f}" if abs(value) < 1e6 else f"{value:.3e}" for value in values]
+    tiny = name.startswith("cc") and 0 < np.abs(values).max(initial=0) < 1e-3  # Raw coefficients.
+    return [f"{value:.4f}" if abs(value) < 1e6 and not tiny else f"{value:.3e}" for value in values]
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,6 +62,15 @@ class Table:
     def by_pair(cls, title: str, columns: dict[str, Array]) -> "Table":
         count = next(iter(columns.values())).shape[-1]
         return cls.stacked(title, "pair", np.arange(1, count + 1), columns)
+
+    @classmethod
+    def by_column(cls, names: Sequence[Hashable], columns: dict[str, Array]) -> "Table":
+        """From arrays (..., p, k), with a row for each column and pair."""
+        *batch, p, k = next(iter(columns.values())).shape
+        flat = {name: values.reshape(*batch, p * k) for name, values in columns.items()}
+        pairs = {"pair": np.broadcast_to(np.tile(np.arange(1, k + 1), p), (*batch, p * k))}
+        labels = np.fromiter(map(str, names), object).repeat(k)
+        return cls.stacked("", "column", labels, pairs | flat)
 
     def _shown(self) -> tuple[list[list[str]], str]:
         """Return the cells, column by column with the heading first, and a note on any cut."""
@@ -108,8 +119,8 @@ def as_html(text: str) -> str:
     return html.escape(text).replace("$", "<span>$</span>")
 
 
-class Report:
-    """A result that shows itself as one table."""
+class Tabular:
+    """A result that converts to one table."""
 
     def _table(self) -> Table:
         raise NotImplementedError
@@ -117,6 +128,10 @@ class Report:
     def to_frame(self, backend: str = "pandas") -> Any:
         """Return the table as a "pandas", "polars" or "pyarrow" frame."""
         return self._table().frame(backend)
+
+
+class Report(Tabular):
+    """One that shows itself as that table too."""
 
     def __repr__(self) -> str:
         return self._table().text()

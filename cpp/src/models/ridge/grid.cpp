@@ -24,7 +24,8 @@ bool lacks_rows(const Decomposition& parts, const std::array<double, 2>& regs,
 
 /// Scores one fold for every cell of the grid; degenerate cells are flagged.
 PairedSums score_fold(Arena& arena, const Problem& problem, const Decomposition& parts,
-                      const TestRows& held_out, const Grid& grid, Index k, bool* degenerate) {
+                      const TestRows& held_out, const Grid& grid, const Options& options, Index k,
+                      bool* degenerate) {
   const Rows& test = held_out.rows;
   const std::array ranks{work_of(parts.axes[0].rank()), work_of(parts.axes[1].rank())};
   const Index rank = std::min(parts.axes[0].rank(), parts.axes[1].rank());
@@ -35,17 +36,27 @@ PairedSums score_fold(Arena& arena, const Problem& problem, const Decomposition&
                                zeros(arena, cells * k, parts.axes[1].rank())};
   parallel_for(
       cells, work_of(cells, 2e4 + 4 * ranks[0] * ranks[1] * work_of(rank + 100)), [&](Index cell) {
-        const std::array regs = grid.values(cell);
-        degenerate[cell] = !solvable(ranks, regs, problem.facts.dimension);
+        const Options own = grid.applied(options, cell);
+        const std::array regs{own.x.value, own.y.value};
+        const Decomposition kept = parts.leading({own.features[0].pca, own.features[1].pca});
+        const Index live = std::min(kept.overlap.rows, kept.overlap.cols);
+        const auto too_few = [k](const Features& side) {
+          return side.pca >= 1 && side.pca < work_of(k);
+        };
+        degenerate[cell] =
+            !solvable<double>({work_of(kept.overlap.rows), work_of(kept.overlap.cols)}, regs,
+                              problem.facts.dimension) ||
+            std::ranges::any_of(own.features, too_few);
         if (degenerate[cell]) return;
         const Scratch scratch;
-        const auto pairs = leading_pairs(scratch, parts.penalised(scratch, regs), std::min(k, rank),
-                                         work_of(rank), Wanted::vectors);
+        const auto pairs = leading_pairs(scratch, kept.penalised(scratch, regs), std::min(k, live),
+                                         work_of(live), Wanted::vectors);
         double correlation = pairs.values[0];
         for (const int s : {0, 1}) {
-          const auto rows = coordinates[s].middle_rows(cell * k, std::min(k, rank));
+          const auto rows =
+              coordinates[s].block(cell * k, 0, std::min(k, live), kept.axes[s].rank());
           transpose(pairs.vectors[s], rows);
-          scale_columns(rows, shrink_factors(scratch, parts.axes[s], regs[s]));
+          scale_columns(rows, shrink_factors(scratch, kept.axes[s], regs[s]));
           correlation *= inverse_root(dot(rows.data, rows.data, rows.cols));
           for (Index c = 0; c < rows.rows; ++c) {
             scale_row(rows, c,
@@ -54,7 +65,7 @@ PairedSums score_fold(Arena& arena, const Problem& problem, const Decomposition&
           }
         }
         degenerate[cell] = min(regs[0], regs[1]) == 0 && correlation >= nearly_one &&
-                           lacks_rows(parts, regs, problem.facts);
+                           lacks_rows(kept, regs, problem.facts);
       });
 
   std::array readers = read_like(arena, problem, {{test.count, test.index}});
@@ -91,17 +102,21 @@ std::vector<double> RidgeCca::score_grid(const Grid& grid, const Search& search,
   std::array<std::atomic<bool>, 2> differs_at_zero{};
   auto out = search.scores(grid, [&](Arena& arena, const Search::Fold& fold) {
     Problem problem = fold.open(arena);
-    const Decomposition parts = decompose_for(grid, arena, problem, options);
-    for (const int s : {0, 1}) {
+    Options own = options;
+    const auto regs = penalties_of(problem, options);
+    own.x.value = regs[0];
+    own.y.value = regs[1];
+    const Decomposition parts = decompose_for(grid, arena, problem, own);
+    for (int s = 0; s < 2 && grid.over == Setting::reg && !grid.tied; ++s) {
       const Axes& axes = parts.axes[s];
-      if (std::ranges::min(grid[s]) > 0) continue;
+      if (std::ranges::min(grid[s]) > 0 || options.features[s].pca > 0) continue;
       if ((!axes.scaled && axes.rank() < axes.columns.varying()) ||
           (std::ranges::max(grid[s]) > 0 && has_decimal_sum(axes))) {
         differs_at_zero[s] = true;
       }
     }
     fold.record(0, grid.cells(),
-                score_fold(arena, problem, parts, fold.test, grid, search.k, fold.degenerate));
+                score_fold(arena, problem, parts, fold.test, grid, own, search.k, fold.degenerate));
   });
   for (const int s : {0, 1}) {
     if (!differs_at_zero[s]) continue;

@@ -5,14 +5,15 @@
 
 namespace cancor {
 
+/// With any shrinkage estimated.
+std::array<double, 2> penalties_of(Problem& problem, const Options& options);
+
 class RidgeCca final : public Estimator {
  public:
   void solve(Arena& arena, Problem& problem, const Options& options, const Layout& layout,
-             double* record) const override {
-    cancor::solve(arena, problem, options, layout, record);
-  }
-  Extras extras(const Options& /*options*/) const override { return {}; }
-  bool solves_from_sums(const Options& /*options*/) const override { return true; }
+             double* record) const override;
+  Extras extras(const Options& options) const override;
+  bool solves_from_sums(const Options& options) const override;
   /// One decomposition of each side in each fold serves the whole grid.
   std::vector<double> score_grid(const Grid& grid, const Search& search,
                                  const Options& options) const override;

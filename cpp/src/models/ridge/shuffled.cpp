@@ -48,9 +48,14 @@ class Shuffled {
         dimension_(problem_.facts.dimension -
                    (design.blocks == nullptr ? 0 : work_of(design.blocks->count - 1))) {
     for (const int s : {0, 1}) {
-      const Examined examined =
-          examine(arena, problem_.sides[s], problem_.facts, ridge_of(options, s));
-      sides_[s] = axes_over_rows(arena, examined, default_tolerance);
+      const double pca = options.features[s].pca;
+      Ridge ridge = ridge_of(options, s);
+      const bool in_units =
+          pca > 0 && ridge.value == 0 && !ridge.scale;  // Which need no penalty to count.
+      ridge.value += indicator(in_units);
+      Examined examined = examine(arena, problem_.sides[s], problem_.facts, ridge);
+      examined.reg -= indicator(in_units);
+      sides_[s] = axes_over_rows(arena, examined, default_tolerance, pca);
       regs_[s] = examined.reg;
       ranks_[s] = work_of(sides_[s].axes.rank());
     }
