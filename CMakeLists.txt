@@ -27,14 +27,14 @@ set(CANCOR_SOURCES
     cpp/src/data/side_by_side.cpp
     cpp/src/fitting/bank.cpp
     cpp/src/fitting/batch.cpp
+    cpp/src/fitting/centred_data.cpp
     cpp/src/fitting/fit_cov.cpp
     cpp/src/fitting/given_covariances.cpp
     cpp/src/fitting/lanes.cpp
+    cpp/src/fitting/one_view.cpp
     cpp/src/fitting/pls.cpp
-    cpp/src/fitting/problem.cpp
     cpp/src/fitting/routes.cpp
     cpp/src/fitting/shared.cpp
-    cpp/src/fitting/side.cpp
     cpp/src/fitting/windows.cpp
     cpp/src/linalg/basis.cpp
     cpp/src/linalg/bisection.cpp
@@ -54,6 +54,7 @@ set(CANCOR_SOURCES
     cpp/src/models/choice.cpp
     cpp/src/models/fit.cpp
     cpp/src/models/ridge/grid.cpp
+    cpp/src/models/ridge/kernel.cpp
     cpp/src/models/ridge/refitted.cpp
     cpp/src/models/ridge/ridge.cpp
     cpp/src/models/ridge/shuffled.cpp
@@ -63,7 +64,7 @@ set(CANCOR_SOURCES
     cpp/src/models/sets/sparse_step.cpp
     cpp/src/models/sets/unit_columns.cpp
     cpp/src/models/similarity.cpp
-    cpp/src/pairs/conclude.cpp
+    cpp/src/pairs/canonical_pairs.cpp
     cpp/src/pairs/degeneracy.cpp
     cpp/src/pairs/krylov.cpp
     cpp/src/pairs/pairs.cpp
@@ -92,7 +93,7 @@ set(CANCOR_SOURCES
     cpp/src/scoring/wilks.cpp
     cpp/src/streaming/chunk.cpp
     cpp/src/streaming/moments.cpp
-    cpp/src/streaming/portion.cpp
+    cpp/src/streaming/row_summary.cpp
     cpp/src/streaming/scatter.cpp
     cpp/src/streaming/snapshot.cpp
     cpp/src/streaming/summary.cpp
@@ -108,7 +109,7 @@ set(CANCOR_SOURCES
     cpp/src/whitening/preconditioner.cpp
     cpp/src/whitening/rank.cpp
     cpp/src/whitening/row_space.cpp
-    cpp/src/whitening/side.cpp
+    cpp/src/whitening/whitened_view.cpp
     cpp/src/whitening/whitener.cpp)
 
 if(CANCOR_PYTHON)

@@ -49,3 +49,14 @@ foreach(source tests/cpp/stress.cpp tests/cpp/allocations.cpp benchmarks/native.
   target_link_libraries(${name} PRIVATE cancor Threads::Threads)
 endforeach()
 target_compile_options(native PRIVATE ${flags_${first}})
+
+# The kernels are not exported, so their test has a copy of its own.
+list(FILTER CANCOR_SOURCES INCLUDE REGEX "/(linalg|runtime)/")
+cancor_add_core(cancor_kernels STATIC ${first})
+add_executable(kernels EXCLUDE_FROM_ALL tests/cpp/kernels.cpp)
+set_target_properties(cancor_kernels PROPERTIES EXCLUDE_FROM_ALL ON)
+cancor_configure(kernels)
+target_include_directories(kernels PRIVATE cpp/src)
+target_include_directories(kernels SYSTEM PRIVATE ${CANCOR_EIGEN_DIR})
+target_compile_options(kernels PRIVATE $<TARGET_PROPERTY:cancor_kernels,COMPILE_OPTIONS>)
+target_link_libraries(kernels PRIVATE cancor_kernels)

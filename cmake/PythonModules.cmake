@@ -7,7 +7,7 @@ add_library(cancor_bindings OBJECT cpp/bindings/applying.cpp cpp/bindings/conver
                                    cpp/bindings/gil.cpp cpp/bindings/moments.cpp
                                    cpp/bindings/resampling.cpp)
 cancor_configure(cancor_bindings)
-set_target_properties(cancor_bindings PROPERTIES UNITY_BUILD ON)  # pybind11 is slow to compile.
+set_target_properties(cancor_bindings PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)  # pybind11 is slow to compile.
 target_include_directories(cancor_bindings PUBLIC cpp/include cpp/src)
 target_compile_definitions(cancor_bindings PUBLIC CANCOR_STATIC)
 target_link_libraries(cancor_bindings PUBLIC pybind11::module)

@@ -41,7 +41,13 @@ function(cancor_add_core target type variant)
                              PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/cpp/include>)
   target_include_directories(${target} SYSTEM PRIVATE ${CANCOR_EIGEN_DIR})
   target_link_libraries(${target} PRIVATE Threads::Threads)
-  target_precompile_headers(${target} PRIVATE cpp/src/linalg/matrix.hpp <optional> <sstream> <vector>)
+  # Most of a file's time goes to Eigen's and the standard headers, so a folder is compiled as one.
+  set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
+  target_precompile_headers(${target} PRIVATE <Eigen/Core> <chrono> <optional> <random> <vector>)
+  foreach(source IN LISTS CANCOR_SOURCES)
+    string(REGEX MATCH "^cpp/src/([a-z]+)" folder ${source})
+    set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${CMAKE_MATCH_1})
+  endforeach()
   target_compile_definitions(
     ${target} PRIVATE CANCOR_BUILDING EIGEN_FAST_MATH=0 EIGEN_DONT_PARALLELIZE
     CANCOR_VERSION="${PROJECT_VERSION}" CANCOR_INSTRUCTION_SET="${variant}"
@@ -55,6 +61,7 @@ function(cancor_add_core target type variant)
   if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
     # Rows are a few Packs long: turning their loops into calls of memcpy only slows them.
     target_compile_options(${target} PRIVATE -fno-tree-loop-distribute-patterns)
+    target_compile_options(${target} PRIVATE -Wno-subobject-linkage)  # It takes sources for headers.
     # Structs are copied far faster by memcpy than by the string instructions that GCC would pick.
     if(avx2 IN_LIST all_variants)
       target_compile_options(${target} PRIVATE -mstringop-strategy=libcall)

@@ -345,7 +345,12 @@ def check(seed):
     leading = np.take_along_axis(result.x.loadings, np.abs(result.x.loadings).argmax(0)[None], 0)
     assert (leading >= 0).all(), "the sign rule is broken"
     if case.entry == "fit":
-        check_predictions(case, result, rows, slack.max())
+        # A prediction depends on the span of the k pairs. By the theorem of Davis and Kahan, an
+        # error of `bound` turns that by bound / gap, the gap being to the first pair left out.
+        # Under a ridge each pair has a slope of its own, so every gap counts.
+        last_gap = (edges[k] - edges[k + 1]) / size
+        turned = slack.max() if regs[0] > 0 else bound / np.clip(last_gap, 1e-16, 1)
+        check_predictions(case, result, rows, turned)
         check_folds(case)
     return "right"
 

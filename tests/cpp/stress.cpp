@@ -228,11 +228,62 @@ void check_small(unsigned first, unsigned last) {
   }
 }
 
+/// Each view and estimator, through a fit, its scores, and every kind of resampling.
+void check_models(unsigned seed, Index rows, Index p, Index q) {
+  std::mt19937 random(seed);
+  const Storage x(random, 1, rows, p);
+  const Storage y(random, 1, rows, q);
+  const Storage z(random, 1, rows, 3);
+  const cancor::Features lags{.lags = {0, 1, 2, 3, 4, 5, 6, 7, 8, 10}};
+  const cancor::Features kernel{.kernel = cancor::Kernel::rbf, .landmarks = 21};
+  for (int model = 0; model < 8; ++model) {
+    const cancor::Ridge ridge{model == 3 ? HUGE_VAL : 0.5};
+    const std::array<cancor::Features, 8> features{
+        {lags, {.pca = 2}, kernel, {.sparsity = 0.6}, {.keep = 2}}};
+    cancor::Options options{.components = 1,
+                            .x = ridge,
+                            .y = ridge,
+                            .execution = {3},
+                            .fill_missing = model == 5,
+                            .features = {features[model], features[model]},
+                            .window = model == 6 ? rows / 3 : 0,
+                            .step = 2};
+    cancor::Data data{x.first(), y.first(), {}, model % 2 == 1 ? z.first() : cancor::Tables{}};
+    if (model == 7) {
+      data = {x.first(), y.first(), {}, {}, {static_cast<cancor::Table>(z.first())}};
+      options.sets = {{p, ridge}, {q, ridge}, {3, ridge}};
+    }
+    const cancor::Model fitted = cancor::fit(data, options);
+    expect(fitted.correlations()[0] > 0, "a model's correlation", seed);
+    if (model == 6) continue;
+    cancor::Array scores;
+    cancor::score(fitted.records(), data, options, scores);
+    expect(close(scores.values, fitted.correlations()), "a model's score", seed);
+    const cancor::Resampling plan{.folds = 3, .resamples = 5, .memory = model % 3};
+    const double held_out = cancor::cross_validate(data, options, plan).correlations[0];
+    expect(close(cancor::tune(data, options, plan, {{{{ridge.value}, {ridge.value}}}}).scores,
+                 {&held_out, 1}),
+           "a model's grid", seed);
+    expect(cancor::permutation_test(data, options, plan).pvalues[0] > 0, "a model's test", seed);
+    expect(cancor::bootstrap(data, options, plan, fitted.records().data, 0.9).degenerate == 0,
+           "a model's bootstrap", seed);
+  }
+  const std::array<cancor::Table, 2> layers{static_cast<cancor::Table>(y.first()),
+                                            static_cast<cancor::Table>(z.first())};
+  for (const auto measure : {cancor::Measure::svcca, cancor::Measure::cca, cancor::Measure::pwcca,
+                             cancor::Measure::cka}) {
+    expect(std::abs(cancor::similarity(layers, layers, measure)[0] - 1) < 1e-6, "similarity", seed);
+  }
+}
+
 }  // namespace
 
 int main() try {
   check_covariances_and_errors();
   check_many_columns_under_infinite_penalties();
+  check_models(1, 1203, 9, 5);
+  check_models(2, 61, 70, 6);
+  check_models(5, 401, 3, 11);
   check(1, 20'011, 9, 17, 2);
   for (const unsigned seed : {21, 22, 23, 24}) check(seed, 9'001, 21, 14, 1);
   check(3, 701, 331, 329, 1);

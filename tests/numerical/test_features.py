@@ -92,7 +92,7 @@ def test_gaps_take_the_mean_of_the_training_rows(seed, shape, weighted):
 @given(
     seeds,
     st.sampled_from([(60, 2, 3), (700, 5, 2), (5000, 9, 1), (50, 20, 2)]),
-    st.sampled_from([range(6), [0], [7, 2, 3, 11], range(-4, 9), [0, 20]]),
+    st.sampled_from([range(6), [0], [7, 2, 3, 11], range(-4, 9), [0, 20], range(14)]),
     st.sampled_from([None, [0], range(1, 6), [-2, 0]]),
     st.sampled_from(["plain", "smooth", "gap", "wild", "weights", "float32"]),
 )
@@ -217,7 +217,10 @@ def test_batches_groups_and_prepared_tables_agree_with_one_fit(model):
     assert_allclose(cancor.correlations(x, y, 2, **options), one.correlations)
     assert_same(cancor.fit(x, cancor.prepare(y, reg=options.get("reg", 0)), 2, **options), one)
     assert_same(
-        cancor.fit_groups(np.r_[x, x], np.r_[y, y], np.arange(240) // 120, 2, **options)[0], one
+        cancor.fit_groups(
+            np.r_[x, x], np.r_[y, y], np.arange(240) // 120, 2, on_error="nan", **options
+        )[0],
+        one,
     )
     assert_array_equal(cancor.fit(x, y, 2, threads=1, **options).x.weights, one.x.weights)
 

@@ -145,7 +145,7 @@ def test_resampling_takes_a_dict(options):
 
 
 def test_a_link_between_any_two_views_counts():
-    views = dict(zip("abc", [linked(90, 3, 1, seed=5)[0], *several(90, 3, 3)], strict=True))
+    views = dict(zip("abc", [linked(90, 3, 1, seed=5)[0], *linked(90, 3, 3)], strict=True))
     assert cancor.permutation_test(views, n_components=1, n_resamples=99, rng=0).pvalues[0] == 0.01
 
 

@@ -32,14 +32,14 @@ struct Series {
   }
   /// Scaled and shifted rows from `row` - least on.
   void load(Index row, const Matrix<double>& out) const {
-    load_block(base, {base.rows}, row - least, 0, reader->state.pack_row(State::scale),
-               reader->state.pack_row(State::shift), out);
+    load_block(base, {base.rows}, row - least, 0, reader->state.pack_row(ColumnStats::scale),
+               reader->state.pack_row(ColumnStats::shift), out);
     for (Index i = 0; i < out.rows; ++i)
       std::fill(&out(i, out.cols), &out(i, round_up(out.cols, lanes)), 0.0);
   }
   /// Gives every lag the first one's scale and shift, unless they have been settled otherwise.
   bool share_shift() const {
-    for (const auto row : {State::scale, State::shift}) {
+    for (const auto row : {ColumnStats::scale, ColumnStats::shift}) {
       double* values = reader->state.row(row);
       for (Index j = base.cols; j < reader->table.cols; ++j) {
         if (values[j] != values[j - base.cols] && reader->settled) return false;

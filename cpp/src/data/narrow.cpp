@@ -24,9 +24,9 @@ struct Source {
         cols(reader.table.cols),
         size(size_of(reader.table.type)),
         later_table(reader.later_table),
-        scale(
-            select(Pack::positions() < work_of(cols), reader.state.pack_row(State::scale)[0], 0.0)),
-        shift(reader.state.pack_row(State::shift)[0]) {}
+        scale(select(Pack::positions() < work_of(cols),
+                     reader.state.pack_row(ColumnStats::scale)[0], 0.0)),
+        shift(reader.state.pack_row(ColumnStats::shift)[0]) {}
 
   /// `later` is a row to fetch meanwhile.
   template <Reading How, int Width>

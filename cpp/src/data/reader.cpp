@@ -21,18 +21,18 @@ Rows Rows::part(Arena& arena, const Selection& positions) const {
 }
 
 Matrix<double> initial_state(Arena& arena, const Table& table) {
-  const auto state = matrix(arena, State::count, table.cols);
+  const auto state = matrix(arena, ColumnStats::count, table.cols);
   const Pack rounding = epsilon_of(table, 0);
   for (Index j = 0; j < state.packs(); ++j) {
     CANCOR_UNROLL
-    for (Index row = 0; row < State::count; ++row) {
+    for (Index row = 0; row < ColumnStats::count; ++row) {
       state.pack_row(row)[j] =
-          row == State::rounding ? rounding : Pack(row == State::scale ? 1.0 : 0.0);
+          row == ColumnStats::rounding ? rounding : Pack(row == ColumnStats::scale ? 1.0 : 0.0);
     }
   }
   for (Index j = 0; (table.epsilon != nullptr || table.type == Type::computed) && j < table.cols;
        ++j) {
-    state(State::rounding, j) = epsilon_of(table, j);
+    state(ColumnStats::rounding, j) = epsilon_of(table, j);
   }
   return state;
 }
@@ -53,8 +53,9 @@ Reader Reader::at(Arena& arena, const Selection& positions) const {
 }
 
 void Reader::load(Index first_row, Index first_pack, const Block& out) const {
-  const auto row_of = [&](State::Row row) { return state.pack_row(row) + first_pack; };
-  load_block(table, rows, first_row, first_pack, row_of(State::scale), row_of(State::shift), out);
+  const auto row_of = [&](ColumnStats::Row row) { return state.pack_row(row) + first_pack; };
+  load_block(table, rows, first_row, first_pack, row_of(ColumnStats::scale),
+             row_of(ColumnStats::shift), out);
   if (is_plain()) return;
 
   const bool adjusted = confound_basis.cols > 0;
@@ -67,7 +68,7 @@ void Reader::load(Index first_row, Index first_pack, const Block& out) const {
   };
   for (Index j = 0; j < out.packs; ++j) {
     const Pack centre =
-        row_of(State::offset)[j] + (gains == nullptr ? 0.0 : row_of(State::drift)[j]);
+        row_of(ColumnStats::offset)[j] + (gains == nullptr ? 0.0 : row_of(ColumnStats::drift)[j]);
     const Pack factor = gains == nullptr || adjusted ? 1.0 : gains[j];
     if (roots == nullptr) {
       each_value(j, [=](Index /*row*/, Pack value) { return (value - centre) * factor; });
@@ -87,8 +88,8 @@ void Reader::project(Index first_row, const Matrix<double>& map, const Matrix<do
                      Part shape) const {
   const Scratch scratch;
   if (is_plain() && is_thin(table, map.cols)) {
-    return project_thin(table, rows, first_row, state.pack_row(State::scale),
-                        state.pack_row(State::shift), transposed_copy(scratch, map), out);
+    return project_thin(table, rows, first_row, state.pack_row(ColumnStats::scale),
+                        state.pack_row(ColumnStats::shift), transposed_copy(scratch, map), out);
   }
   const auto buffer = matrix(scratch, out.rows, round_up(std::min(band_cols, table.cols), lanes));
   for (Index first = 0; first < table.cols; first += band_cols) {
@@ -129,12 +130,12 @@ void Reader::guess_shift() {
   Mask repeats = false;
   for (Index j = 0; j < state.packs(); ++j) {
     std::array<Pack, taken> values;
-    load_few(table, index, j, state.pack_row(State::scale)[j], values);
+    load_few(table, index, j, state.pack_row(ColumnStats::scale)[j], values);
     const FewRows few(values.data());
-    state.pack_row(State::shift)[j] = few.centre;
+    state.pack_row(ColumnStats::shift)[j] = few.centre;
     few.variance.store(sampled_variance_ + j * lanes);
     repeats = repeats || (few.repeat && (few.use_bits_beyond(16) || rows.roots != nullptr));
-    Pack& rounding = state.pack_row(State::rounding)[j];
+    Pack& rounding = state.pack_row(ColumnStats::rounding)[j];
     if (!rounding_verified) rounding = coarsest_rounding(few, rounding);
   }
   repeats_values = any(repeats);
@@ -147,7 +148,7 @@ void Reader::verify_rounding() const {
   const auto digits = no_digits(scratch, table.cols);
   read_binary_digits(table, rows, digits);
   for (Index j = 0; j < table.cols; ++j) {
-    state(State::rounding, j) = rounding_of(digits, j, epsilon_of(table, j));
+    state(ColumnStats::rounding, j) = rounding_of(digits, j, epsilon_of(table, j));
   }
   rounding_verified = true;
 }
@@ -159,9 +160,10 @@ void Reader::record_pass(const double* sums, const double* squares, const double
     const Pack drift = Pack::load(sums + j * lanes) * share;
     const Pack square = Pack::load(squares + j * lanes);
     const Mask vanished = square == 0.0 && !(Pack::load(nonzero + j * lanes) == 0.0);
-    state.pack_row(State::drift)[j] = drift;
-    state.pack_row(State::square)[j] = select(vanished, 1e-300, square);
-    const Pack step = 8.0 * state.pack_row(State::rounding)[j] * state.pack_row(State::shift)[j];
+    state.pack_row(ColumnStats::drift)[j] = drift;
+    state.pack_row(ColumnStats::square)[j] = select(vanished, 1e-300, square);
+    const Pack step =
+        8.0 * state.pack_row(ColumnStats::rounding)[j] * state.pack_row(ColumnStats::shift)[j];
     barely_varies = barely_varies || (square > 0.0 && square * share - drift * drift < step * step);
   }
   if (any(barely_varies)) verify_rounding();
@@ -170,9 +172,9 @@ void Reader::record_pass(const double* sums, const double* squares, const double
 bool Reader::in_range() const {
   Mask good = true;
   for (Index j = 0; j < state.packs(); ++j) {
-    const Pack square = state.pack_row(State::square)[j];
+    const Pack square = state.pack_row(ColumnStats::square)[j];
     good = good && square < 1e280 && (square > 1e-240 || square == 0.0) &&
-           abs(state.pack_row(State::shift)[j]) < 1e140;
+           abs(state.pack_row(ColumnStats::shift)[j]) < 1e140;
   }
   return !any(!good);
 }
@@ -180,8 +182,8 @@ bool Reader::in_range() const {
 bool Reader::near_mean() const {
   Mask good = true;
   for (Index j = 0; j < state.packs(); ++j) {
-    const Pack drift = state.pack_row(State::drift)[j];
-    good = good && rows.mass * drift * drift <= 0.97 * state.pack_row(State::square)[j];
+    const Pack drift = state.pack_row(ColumnStats::drift)[j];
+    good = good && rows.mass * drift * drift <= 0.97 * state.pack_row(ColumnStats::square)[j];
   }
   return !any(!good);
 }
@@ -191,7 +193,7 @@ bool Reader::is_dominated() const {
   Mask dominated = 64 * rows.mass < work_of(rows.count);
   const Pack most = confound_basis.cols > 0 ? infinity : 6;
   for (Index j = 0; j < state.packs(); ++j) {
-    const Pack square = state.pack_row(State::square)[j];
+    const Pack square = state.pack_row(ColumnStats::square)[j];
     const Pack sampled = Pack::load(sampled_variance_ + j * lanes) * rows.mass;
     dominated =
         dominated || (sampled > 0.0 && (sampled < 0.01 * square || sampled > most * square));
@@ -249,7 +251,7 @@ void Reader::choose_scale() const {
       throw Error(message("column ", j, " of ", name,
                           " is so small that its weights would overflow; rescale it"));
     }
-    state(State::scale, j) = std::ldexp(1.0, -std::min(exponent, 1020));
+    state(ColumnStats::scale, j) = std::ldexp(1.0, -std::min(exponent, 1020));
   }
 }
 
@@ -262,7 +264,7 @@ void Reader::settle() {
   guess_shift();
   survey();
   if (sound()) return;
-  add_row(state, State::shift, 1.0, state, State::drift);
+  add_row(state, ColumnStats::shift, 1.0, state, ColumnStats::drift);
   survey();
 }
 

@@ -20,7 +20,7 @@ struct Rows : Selection {
   bool repeated = true;           ///< Whether the weights are whole numbers.
   double unit = 1;                ///< The weight of a row whose root is 1.
   Index dropped = 0;              ///< Rows left out for NaN, or for a weight of 0.
-  bool copies = false;            ///< As in `Sample`.
+  bool copies = false;            ///< As in `Observations`.
 
   double root(Index i) const { return roots == nullptr ? 1 : roots[i]; }
   /// The rows at some positions, with their weights.
@@ -29,7 +29,7 @@ struct Rows : Selection {
 
 /// What is known of each column: the rows of a side's `state`. All but the first are in units of
 /// value * scale. The mean is (shift + offset + drift) / scale.
-struct State {
+struct ColumnStats {
   enum Row : std::uint8_t {
     scale,     ///< A power of two that keeps squares in range.
     shift,     ///< Near the mean; subtracted before anything is summed.

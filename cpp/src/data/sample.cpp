@@ -31,7 +31,7 @@ void screen(const Table& table, const char* name, const Selection& rows, bool dr
 }
 
 /// Says whether all are positive.
-bool check_weights(const Sample& sample, const double* weights, bool drop_missing) {
+bool check_weights(const Observations& sample, const double* weights, bool drop_missing) {
   bool positive = true;
   for (Index i = 0; i < sample.rows.count; ++i) {
     if (weights[i] > 0 && weights[i] < infinity) continue;
@@ -75,7 +75,7 @@ std::string shape_text(std::span<const Index> shape) {
 
 }  // namespace
 
-Rows select_rows(Arena& arena, const Sample& sample, bool drop_missing) {
+Rows select_rows(Arena& arena, const Observations& sample, bool drop_missing) {
   Rows rows{sample.rows};
   double* weights = nullptr;
   bool complete = !drop_missing;
@@ -166,7 +166,7 @@ Index checked_components(const Options& options, Index p, Index q, double n) {
   return options.components == 0 ? most : options.components;
 }
 
-Sample single_sample(const Data& data, const char* caller) {
+Observations single_sample(const Data& data, const char* caller) {
   check_shapes(data);
   const Broadcast shape(data);
   if (!shape.shape().empty()) {
@@ -223,7 +223,7 @@ Table Broadcast::at(const Tables& tables, Index problem) const {
   return table;
 }
 
-Sample Broadcast::at(const Data& data, Index problem) const {
+Observations Broadcast::at(const Data& data, Index problem) const {
   return {{at(data.x, problem), at(data.y, problem)},
           at(data.weights, problem),
           at(data.confounds, problem),

@@ -16,7 +16,7 @@ inline std::string set_name(const Options& options, Index set) {
 }
 
 /// The tables of one problem, and the rows of them to use.
-struct Sample {
+struct Observations {
   std::array<Table, 2> sides;
   Table weights;
   Table confounds;
@@ -27,7 +27,7 @@ struct Sample {
 };
 
 /// Applies the weights and, if asked, leaves out rows with NaN. Rows of weight 0 are left out too.
-Rows select_rows(Arena& arena, const Sample& sample, bool drop_missing);
+Rows select_rows(Arena& arena, const Observations& sample, bool drop_missing);
 
 void require_two_rows(double count);
 /// Checks that the tables have columns and agree in their rows.
@@ -38,7 +38,7 @@ void check_ridge(const Ridge& ridge);
 Index checked_components(const Options& options, Index p, Index q, double n);
 
 /// The one problem that `data` holds, for callers that take no batch.
-Sample single_sample(const Data& data, const char* caller);
+Observations single_sample(const Data& data, const char* caller);
 
 /// The batch shape that several arguments broadcast to.
 class Broadcast {
@@ -51,7 +51,7 @@ class Broadcast {
   Index count() const { return count_; }
 
   Table at(const Tables& tables, Index problem) const;
-  Sample at(const Data& data, Index problem) const;
+  Observations at(const Data& data, Index problem) const;
   /// The flat index into a contiguous argument of the given batch shape.
   Index index_into(std::span<const Index> shape, Index problem) const;
   /// "problem 3: " or "problem (1, 2): ", or nothing outside a batch.

@@ -1,7 +1,7 @@
 #include "fitting/bank.hpp"
 
 #include "cancor/error.hpp"
-#include "fitting/side.hpp"
+#include "fitting/one_view.hpp"
 #include "runtime/parallel.hpp"
 
 namespace cancor {
@@ -13,9 +13,9 @@ Rows all_rows(const Table& table) {
 }
 
 /// Moves a factorised side into the memory that its entry owns.
-void store(Arena& arena, const Side<double>& side, Bank::Entry& entry) {
+void store(Arena& arena, const WhitenedView<double>& side, Bank::Entry& entry) {
   if (side.refinement.rows > 0) return;  // Too rare to keep room for: the ordinary route serves.
-  Side<double> kept = side;
+  WhitenedView<double> kept = side;
   kept.columns = entry.side.columns;
   kept.to_weights = entry.side.to_weights;
   kept.to_loadings = entry.side.to_loadings;
@@ -79,8 +79,8 @@ Bank::Bank(Arena& arena, const Tables& tables, Index first, Index count, const R
     Matrix<double> scores;
     try {
       reader.guess_shift();
-      const Factorised found =
-          factorise(scratch, examine(scratch, reader, facts_of(reader.rows), ridge));
+      const WhitenedScores found =
+          factorise(scratch, view_products(scratch, reader, sample_size_of(reader.rows), ridge));
       store(scratch, found.side, entries[i]);
       scores = found.scores;
     } catch (const Error&) {

@@ -10,8 +10,8 @@ class Bank {
  public:
   struct Entry {
     Reader reader;
-    Side<double> side;  ///< Its maps are padded with zeros to `width` rows.
-    bool usable;        ///< False for bad input, which the ordinary route then reports.
+    WhitenedView<double> side;  ///< Its maps are padded with zeros to `width` rows.
+    bool usable;                ///< False for bad input, which the ordinary route then reports.
   };
 
   Bank() = default;

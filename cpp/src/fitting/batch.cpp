@@ -1,7 +1,7 @@
 #include "fitting/batch.hpp"
 
 #include "cancor/error.hpp"
-#include "pairs/conclude.hpp"
+#include "pairs/canonical_pairs.hpp"
 #include "runtime/parallel.hpp"
 
 namespace cancor {
@@ -34,11 +34,11 @@ void Batch::solve_one(Index problem) const {
   guarded(problem, [&](Arena& arena, double* record) { solve_into(arena, problem, record); });
 }
 
-void Batch::climb_together(Index first, const std::array<const Measured*, lanes>& problems,
+void Batch::climb_together(Index first, const std::array<const CrossProducts*, lanes>& problems,
                            const Shortfall& shortfall) const {
   const Scratch scratch;
   std::array<std::optional<Whitener>, lanes> whiteners;
-  std::array<const Whitening*, lanes> offers{};
+  std::array<const WhitenedViews*, lanes> offers{};
   std::array<WhitenedProblem, lanes> together;
   std::array<Index, lanes> places;  // Of each problem among those, or -1.
   Targets targets{};
@@ -53,20 +53,22 @@ void Batch::climb_together(Index first, const std::array<const Measured*, lanes>
       if (has_rows && !any(problems[l]->sums.bases) && lane(shortfall.sides[s], l))
         whitener.skip_first_rung(s);
     }
-    const Whitening* offer = offers[l] = whitener.next();
+    const WhitenedViews* offer = offers[l] = whitener.next();
     if (offer == nullptr || offer->k.rows != layout.sides[0].cols ||
         offer->k.cols != layout.sides[1].cols)
       continue;
-    together[joined] = {{&offer->sides.front(), &offer->sides.back()}, offer->k, &whitener.facts()};
+    together[joined] = {
+        {&offer->sides.front(), &offer->sides.back()}, offer->k, &whitener.sample_size()};
     targets[joined] = records + (first + l) * layout.stride;
     places[l] = static_cast<Index>(joined++);
   }
   const Mask doubtful =
-      joined > 1 ? conclude_in_lanes({together.data(), joined}, layout, targets) : Mask(true);
+      joined > 1 ? write_pairs_in_lanes({together.data(), joined}, layout, targets) : Mask(true);
   for (Index l = 0; l < lanes; ++l) {
     if (offers[l] == nullptr || (places[l] >= 0 && !lane(doubtful, places[l]))) continue;
     guarded(first + l, [&](Arena& arena, double* record) {
-      if (conclude(arena, offers[l]->sides, offers[l]->k, whiteners[l]->facts(), layout, record)) {
+      if (write_pairs(arena, offers[l]->sides, offers[l]->k, whiteners[l]->sample_size(), layout,
+                      record)) {
         solve_whitened(arena, *whiteners[l], layout, record);
       }
     });
@@ -77,9 +79,9 @@ void Batch::climb_together(Index first, const std::array<const Measured*, lanes>
 void Batch::solve_group(Index first, Index size) const {
   const Scratch scratch;
   std::array<Opened, lanes> opened{};
-  std::array<const Measured*, lanes> plain{};
+  std::array<const CrossProducts*, lanes> plain{};
   Targets targets{};
-  Goal goal;
+  WhiteningGoal goal;
   for (Index l = 0; l < size; ++l) {
     try {
       Opened& own = opened[l] = open(scratch, first + l);
@@ -99,7 +101,7 @@ void Batch::solve_group(Index first, Index size) const {
   const Shortfall shortfall = solve_in_lanes(plain, goal, layout, targets);
 
   // Errors must come in the order of the problems, so those that raise one go between the others.
-  std::array<const Measured*, lanes> waiting{};
+  std::array<const CrossProducts*, lanes> waiting{};
   const auto settle_waiting = [&] {
     if (std::ranges::count(waiting, nullptr) < lanes) climb_together(first, waiting, shortfall);
     waiting = {};

@@ -10,11 +10,11 @@ namespace cancor {
 
 /// A problem as a batch hands it over: rows to be read, or sums that are already known.
 struct Opened {
-  Problem* problem = nullptr;
-  const Measured* measured = nullptr;
+  CentredData* problem = nullptr;
+  const CrossProducts* measured = nullptr;
 };
 
-inline Opened open_sample(Arena& arena, const Sample& sample, const Options& options) {
+inline Opened open_sample(Arena& arena, const Observations& sample, const Options& options) {
   return {arena.made([&] { return open_problem(arena, sample, options.drop_missing); })};
 }
 
@@ -37,8 +37,8 @@ struct Batch {
 
  private:
   void solve_group(Index first, Index size) const;
-  /// Takes problems of a group up the ladder, each alone, and concludes them together.
-  void climb_together(Index first, const std::array<const Measured*, lanes>& problems,
+  /// Takes problems of a group up the ladder, each alone, and finds their pairs together.
+  void climb_together(Index first, const std::array<const CrossProducts*, lanes>& problems,
                       const Shortfall& shortfall) const;
 };
 

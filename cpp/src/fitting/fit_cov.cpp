@@ -50,9 +50,9 @@ void fit_cov(const CovarianceData& data, const Options& options, Output& output)
   const auto open = [&](Arena& arena, Index problem, bool prove) {
     GivenCovariances matrices = given(arena, problem);
     if (prove || !matrices.bounded()) matrices.require_semidefinite();
-    matrices.sums.facts.reg = {options.x.value, options.y.value};
-    const Evidence as_given{.sums_are_all = true};
-    return Opened{nullptr, arena.filled(1, Measured{matrices.sums, {as_given, as_given}})};
+    matrices.sums.sample_size.reg = {options.x.value, options.y.value};
+    const RankEvidence as_given{.sums_are_all = true};
+    return Opened{nullptr, arena.filled(1, CrossProducts{matrices.sums, {as_given, as_given}})};
   };
   const auto open_proven = [&](Arena& arena, Index problem) { return open(arena, problem, true); };
   const auto label = [&](Index problem) { return shape.label(problem); };

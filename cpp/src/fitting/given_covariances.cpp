@@ -104,7 +104,7 @@ bool is_bounded(const Matrix<double>& products, const double* row_gains, const d
 GivenCovariances::GivenCovariances(Arena& arena, const std::array<Table, 3>& tables,
                                    double n_samples) {
   const double dimension = std::isnan(n_samples) ? infinity : n_samples - 1;
-  sums.facts = {1, 1, n_samples, n_samples, dimension, 1, {0, 0}, 0};
+  sums.sample_size = {1, 1, n_samples, n_samples, dimension, 1, {0, 0}, 0};
   sums.between = transposed_copy(arena, load_matrix(arena, tables[2], "Sxy"));
   for (const int s : {0, 1}) sums.within[s] = load_matrix(arena, tables[s], matrix_names[s]);
   clear_traces_of_constants(sums);
@@ -123,8 +123,8 @@ GivenCovariances::GivenCovariances(Arena& arena, const std::array<Table, 3>& tab
         throw Error(message(matrix_names[s], " has a negative variance at row ", j,
                             ", so it is no covariance matrix"));
       }
-      sums.states[s](State::square, j) = variance;
-      sums.states[s](State::leftover, j) = hidden * sqrt(variance);
+      sums.states[s](ColumnStats::square, j) = variance;
+      sums.states[s](ColumnStats::leftover, j) = hidden * sqrt(variance);
       gains_(s, j) =
           variance > 0 ? 1 / sqrt(variance) : 1e150;  // A constant covaries with nothing.
     }

@@ -1,6 +1,6 @@
 #include "fitting/lanes.hpp"
 
-#include "pairs/conclude.hpp"
+#include "pairs/canonical_pairs.hpp"
 
 namespace cancor {
 namespace {
@@ -25,15 +25,16 @@ Numbers<Pack> gather_numbers(Arena& arena, const Getter& get) {
   return *reinterpret_cast<const Numbers<Pack>*>(values.data);
 }
 
-Mask conclude_into(Arena& arena, const std::array<Side<Pack>, 2>& sides, const Matrix<Pack>& k,
-                   const Facts<Pack>& facts, const Layout& layout, const Targets& targets) {
+Mask write_pairs_into(Arena& arena, const std::array<WhitenedView<Pack>, 2>& sides,
+                      const Matrix<Pack>& k, const SampleSize<Pack>& sample_size,
+                      const Layout& layout, const Targets& targets) {
   for (const double* target : targets) {  // The records arrive in the cache meanwhile.
     for (Index j = 0; target != nullptr && j < std::min<Index>(layout.stride, 512); j += 8) {
       prefetch(reinterpret_cast<std::uintptr_t>(target + j));
     }
   }
   Pack* record = arena.take<Pack>(layout.size);
-  const Mask doubtful = conclude(arena, sides, k, facts, layout, record);
+  const Mask doubtful = write_pairs(arena, sides, k, sample_size, layout, record);
   scatter(record, layout.stride, targets);
   return doubtful;
 }
@@ -41,10 +42,10 @@ Mask conclude_into(Arena& arena, const std::array<Side<Pack>, 2>& sides, const M
 }  // namespace
 
 // A lane without a problem repeats another's.
-Shortfall solve_in_lanes(const std::array<const Measured*, lanes>& problems, const Goal& goal,
-                         const Layout& layout, const Targets& targets) {
+Shortfall solve_in_lanes(const std::array<const CrossProducts*, lanes>& problems,
+                         const WhiteningGoal& goal, const Layout& layout, const Targets& targets) {
   const auto present =
-      std::ranges::find_if(problems, [](const Measured* m) { return m != nullptr; });
+      std::ranges::find_if(problems, [](const CrossProducts* m) { return m != nullptr; });
   if (present == problems.end()) return {};
   const auto sums_in = [&](Index l) -> const Covariances<double>& {
     return (problems[l] == nullptr ? *present : problems[l])->sums;
@@ -56,42 +57,43 @@ Shortfall solve_in_lanes(const std::array<const Measured*, lanes>& problems, con
     sums.within[s] = gather_each(scratch, [&](Index l) { return sums_in(l).within[s]; });
   }
   sums.between = gather_each(scratch, [&](Index l) { return sums_in(l).between; });
-  sums.facts = gather_numbers<Facts>(scratch, [&](Index l) { return &sums_in(l).facts; });
+  sums.sample_size =
+      gather_numbers<SampleSize>(scratch, [&](Index l) { return &sums_in(l).sample_size; });
 
   const auto grams = correlate(scratch, sums);
-  std::array<Whitened<Pack>, 2> sides;
+  std::array<ViewWhitening<Pack>, 2> sides;
   Shortfall out{false};
   for (const int s : {0, 1}) {
-    std::array<const Evidence*, lanes> evidences{};
+    std::array<const RankEvidence*, lanes> evidences{};
     for (Index l = 0; l < lanes; ++l) {
       if (problems[l] != nullptr) evidences[l] = &problems[l]->evidence[s];
     }
-    sides[s] = whiten<Pack>(scratch, grams[s], sums.facts.reg[s], goal.scaled[s], evidences,
+    sides[s] = whiten<Pack>(scratch, grams[s], sums.sample_size.reg[s], goal.scaled[s], evidences,
                             goal.tolerance);
     out.sides[s] = sides[s].doubtful || !sides[s].side.error.holds();
     out.unsolved = out.unsolved || sides[s].doubtful || !sides[s].side.error.may_hold();
   }
   if (!any(!out.unsolved)) return out;
   const auto k = whitened_cross(scratch, sums.between, sides[0], sides[1]);
-  out.unsolved = out.unsolved || conclude_into(scratch, {sides[0].side, sides[1].side}, k,
-                                               sums.facts, layout, targets);
+  out.unsolved = out.unsolved || write_pairs_into(scratch, {sides[0].side, sides[1].side}, k,
+                                                  sums.sample_size, layout, targets);
   return out;
 }
 
-Mask conclude_in_lanes(std::span<const WhitenedProblem> problems, const Layout& layout,
-                       const Targets& targets) {
+Mask write_pairs_in_lanes(std::span<const WhitenedProblem> problems, const Layout& layout,
+                          const Targets& targets) {
   const Scratch scratch;
   const auto in_lane = [&](Index l) -> const WhitenedProblem& {
     return problems[std::min(l, std::ssize(problems) - 1)];
   };
-  std::array<Side<Pack>, 2> sides;
+  std::array<WhitenedView<Pack>, 2> sides;
   for (const int s : {0, 1}) {
-    const auto each = [&](double Side<double>::* field) {
+    const auto each = [&](double WhitenedView<double>::* field) {
       return from_lanes<Pack>([&](Index l) { return in_lane(l).sides[s]->*field; });
     };
-    sides[s].rank = each(&Side<double>::rank);
-    sides[s].reg = each(&Side<double>::reg);
-    sides[s].noise_share = each(&Side<double>::noise_share);
+    sides[s].rank = each(&WhitenedView<double>::rank);
+    sides[s].reg = each(&WhitenedView<double>::reg);
+    sides[s].noise_share = each(&WhitenedView<double>::noise_share);
     sides[s].error =
         gather_numbers<ErrorBound>(scratch, [&](Index l) { return &in_lane(l).sides[s]->error; });
     for (const WhitenedProblem& problem : problems) sides[s].scaled &= problem.sides[s]->scaled;
@@ -106,9 +108,10 @@ Mask conclude_in_lanes(std::span<const WhitenedProblem> problems, const Layout& 
     sides[s].to_weights = each([](const auto& side) { return side.to_weights; });
     sides[s].to_loadings = each([&](const auto& side) { return loadings_map(scratch, side); });
   }
-  return conclude_into(scratch, sides, gather_each(scratch, [&](Index l) { return in_lane(l).k; }),
-                       gather_numbers<Facts>(scratch, [&](Index l) { return in_lane(l).facts; }),
-                       layout, targets);
+  return write_pairs_into(
+      scratch, sides, gather_each(scratch, [&](Index l) { return in_lane(l).k; }),
+      gather_numbers<SampleSize>(scratch, [&](Index l) { return in_lane(l).sample_size; }), layout,
+      targets);
 }
 
 }  // namespace cancor

@@ -18,18 +18,18 @@ struct Shortfall {
 };
 
 /// Solves problems on the ladder's first rung. Their sums have no basis, and are left as they are.
-Shortfall solve_in_lanes(const std::array<const Measured*, lanes>& problems, const Goal& goal,
-                         const Layout& layout, const Targets& targets);
+Shortfall solve_in_lanes(const std::array<const CrossProducts*, lanes>& problems,
+                         const WhiteningGoal& goal, const Layout& layout, const Targets& targets);
 
 /// A problem that is whitened already. Its sides are not wide, and their maps are square.
 struct WhitenedProblem {
-  std::array<const Side<double>*, 2> sides;
+  std::array<const WhitenedView<double>*, 2> sides;
   Matrix<double> k;  ///< It may be unpadded.
-  const Facts<double>* facts;
+  const SampleSize<double>* sample_size;
 };
 
-/// Concludes up to `lanes` problems. Returns the lanes that are to be concluded alone.
-Mask conclude_in_lanes(std::span<const WhitenedProblem> problems, const Layout& layout,
-                       const Targets& targets);
+/// Writes the pairs of up to `lanes` problems. Returns the lanes that need solving alone.
+Mask write_pairs_in_lanes(std::span<const WhitenedProblem> problems, const Layout& layout,
+                          const Targets& targets);
 
 }  // namespace cancor

@@ -1,7 +1,7 @@
 #include "fitting/pls.hpp"
 
-#include "fitting/side.hpp"
-#include "pairs/conclude.hpp"
+#include "fitting/one_view.hpp"
+#include "pairs/canonical_pairs.hpp"
 #include "pairs/krylov.hpp"
 #include "whitening/row_space.hpp"
 
@@ -9,7 +9,7 @@ namespace cancor {
 namespace {
 
 /// How many steps cost as much as the direct route; 0 if that leaves too few.
-Index affordable_steps(const Problem& problem, Index pairs) {
+Index affordable_steps(const CentredData& problem, Index pairs) {
   const double n = work_of(problem.sides[0].rows.count);
   const double cols = work_of(problem.sides[0].table.cols + problem.sides[1].table.cols);
   const std::array ranks{min(n, work_of(problem.sides[0].table.cols)),
@@ -23,8 +23,8 @@ Index affordable_steps(const Problem& problem, Index pairs) {
 
 }  // namespace
 
-bool solve_by_passes(Arena& arena, Problem& problem, const Options& options, const Layout& layout,
-                     double* record) {
+bool solve_by_passes(Arena& arena, CentredData& problem, const Options& options,
+                     const Layout& layout, double* record) {
   if (options.x.value != infinity || options.y.value != infinity ||
       options.solver != Solver::automatic || problem.sums != nullptr) {
     return false;
@@ -32,15 +32,16 @@ bool solve_by_passes(Arena& arena, Problem& problem, const Options& options, con
   const Index steps = affordable_steps(problem, layout.components);
   if (steps == 0) return false;
   const Scratch scratch(arena);
-  std::array<Side<double>, 2> sides;
+  std::array<WhitenedView<double>, 2> sides;
   BothColumns weighted;  // Z diag(ratio)
   for (const int s : {0, 1}) {
     Reader& reader = problem.sides[s];
-    const Columns<double> columns = surveyed_columns(scratch, reader, problem.facts);
+    const Columns<double> columns = surveyed_columns(scratch, reader, problem.sample_size);
     const bool full = is_wide(reader) ? part_shows_full_row_rank(reader, columns)
                                       : part_shows_full_rank(reader, columns);
     if (!full) return false;
-    const double rank = is_wide(reader) ? problem.facts.dimension : work_of(columns.varying());
+    const double rank =
+        is_wide(reader) ? problem.sample_size.dimension : work_of(columns.varying());
     sides[s] = {columns, {}, {}, rank, infinity, ridge_of(options, s).scale};
     weighted[s] = columns;
     weighted[s].gain = gains_in_metric(scratch, columns, sides[s].scaled);
@@ -63,12 +64,12 @@ bool solve_by_passes(Arena& arena, Problem& problem, const Options& options, con
   const auto k = zeros(scratch, layout.components, layout.components);
   for (Index i = 0; i < k.rows; ++i) k(i, i) = pairs->values[i];
   for (const int s : {0, 1}) {
-    Side<double>& side = sides[s];
+    WhitenedView<double>& side = sides[s];
     side.to_weights = s == 0 ? pairs->left : pairs->right;
     side.to_loadings = through(scratch, s, side.to_weights, s, side.columns);
     scale_columns(side.to_weights, ratios_of(scratch, side.columns, side.scaled));
   }
-  return !conclude(scratch, sides, k, problem.facts, layout, record);
+  return !write_pairs(scratch, sides, k, problem.sample_size, layout, record);
 }
 
 }  // namespace cancor

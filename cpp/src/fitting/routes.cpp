@@ -1,9 +1,9 @@
 #include "fitting/routes.hpp"
 
 #include "cancor/error.hpp"
+#include "fitting/one_view.hpp"
 #include "fitting/pls.hpp"
-#include "fitting/side.hpp"
-#include "pairs/conclude.hpp"
+#include "pairs/canonical_pairs.hpp"
 #include "runtime/message.hpp"
 
 namespace cancor {
@@ -27,38 +27,40 @@ bool named_solver_serves(Whitener& whitener, Solver solver, int s) {
   return side.error.holds() && (side.reg > 0 || !dependent);
 }
 
-void solve_wide(Arena& arena, Problem& problem, const Options& options, const Layout& layout,
+void solve_wide(Arena& arena, CentredData& problem, const Options& options, const Layout& layout,
                 double* record) {
-  const std::array examined{examine(arena, problem.sides[0], problem.facts, options.x),
-                            examine(arena, problem.sides[1], problem.facts, options.y)};
+  const std::array examined{view_products(arena, problem.sides[0], problem.sample_size, options.x),
+                            view_products(arena, problem.sides[1], problem.sample_size, options.y)};
   for (const bool by_axes :
        {options.solver == Solver::eigh || options.solver == Solver::svd, true}) {
     const Scratch scratch(arena);
-    const Factorised x = factorise(scratch, examined[0], by_axes);
-    const Factorised y = factorise(scratch, examined[1], by_axes);
+    const WhitenedScores x = factorise(scratch, examined[0], by_axes);
+    const WhitenedScores y = factorise(scratch, examined[1], by_axes);
     const auto k = cross_product(scratch, x.scores, y.scores);
-    if (!conclude<double>(scratch, {x.side, y.side}, k, problem.facts, layout, record)) return;
+    if (!write_pairs<double>(scratch, {x.side, y.side}, k, problem.sample_size, layout, record))
+      return;
   }
 }
 
-void solve_by_qr(Arena& arena, Problem& problem, const Options& options, const Layout& layout,
+void solve_by_qr(Arena& arena, CentredData& problem, const Options& options, const Layout& layout,
                  double* record) {
-  Facts<double> facts = problem.facts;
+  SampleSize<double> sample_size = problem.sample_size;
   BothColumns columns;
   for (const int s : {0, 1}) {
     Reader& reader = problem.sides[s];
     const Ridge& ridge = ridge_of(options, s);
-    facts.reg[s] = ridge.shrinkage ? examine(arena, reader, facts, ridge).reg : ridge.value;
-    columns[s] = surveyed_columns(arena, reader, facts);
+    sample_size.reg[s] =
+        ridge.shrinkage ? view_products(arena, reader, sample_size, ridge).reg : ridge.value;
+    columns[s] = surveyed_columns(arena, reader, sample_size);
   }
-  Whitener whitener(arena, {}, columns, facts, problem.evidence(), {scaled_sides(options)});
+  Whitener whitener(arena, {}, columns, sample_size, problem.evidence(), {scaled_sides(options)});
   solve_whitened(arena, whitener, layout, record);
 }
 
 }  // namespace
 
-Goal goal_of(const Options& options, const Measured& measured) {
-  Goal goal{scaled_sides(options)};
+WhiteningGoal goal_of(const Options& options, const CrossProducts& measured) {
+  WhiteningGoal goal{scaled_sides(options)};
   goal.by_axes = options.solver == Solver::eigh;
   if (options.solver != Solver::automatic) goal.tolerance = named_solver_tolerance;
   // Given covariances hold the same errors that their factorisation would add.
@@ -67,42 +69,44 @@ Goal goal_of(const Options& options, const Measured& measured) {
   return goal;
 }
 
-std::optional<std::array<Demand, 2>> demands_of(const Options& options, const Problem& problem,
-                                                Index pairs) {
+std::optional<std::array<AccuracyNeed, 2>> demands_of(const Options& options,
+                                                      const CentredData& problem, Index pairs) {
   if (options.solver != Solver::automatic || options.x.shrinkage || options.y.shrinkage) {
     return std::nullopt;
   }
   const auto demand = [&](int s) {
     // Pairs that span most of a side reach its weak directions, whatever its penalty.
     const bool spanned = 2 * pairs > problem.sides[s].table.cols;
-    return Demand{spanned ? 0 : ridge_of(options, s).value, is_scaled(ridge_of(options, s))};
+    return AccuracyNeed{spanned ? 0 : ridge_of(options, s).value, is_scaled(ridge_of(options, s))};
   };
   return std::array{demand(0), demand(1)};
 }
 
-Measured measure_problem(Arena& arena, Problem& problem, const Options& options, Index pairs) {
+CrossProducts measure_problem(Arena& arena, CentredData& problem, const Options& options,
+                              Index pairs) {
   if (const auto demands = demands_of(options, problem, pairs))
     problem.foresee_bases(arena, *demands);
-  Measured out = problem.measured(arena);
+  CrossProducts out = problem.measured(arena);
   for (const int s : {0, 1}) {
     const Ridge& ridge = ridge_of(options, s);
-    out.sums.facts.reg[s] =
+    out.sums.sample_size.reg[s] =
         ridge.shrinkage ? shrinkage(problem.sides[s], out.sums, s) : ridge.value;
   }
   return out;
 }
 
 bool solve_whitened(Arena& arena, Whitener& whitener, const Layout& layout, double* record) {
-  while (const Whitening* whitening = whitener.next()) {
+  while (const WhitenedViews* whitening = whitener.next()) {
     const Scratch scratch(arena);
-    if (!conclude(scratch, whitening->sides, whitening->k, whitener.facts(), layout, record)) {
+    if (!write_pairs(scratch, whitening->sides, whitening->k, whitener.sample_size(), layout,
+                     record)) {
       return true;
     }
   }
   return false;
 }
 
-bool solve_measured(Arena& arena, const Measured& measured, const Options& options,
+bool solve_measured(Arena& arena, const CrossProducts& measured, const Options& options,
                     const Layout& layout, double* record) {
   Whitener whitener(arena, measured, goal_of(options, measured));
   if (options.solver == Solver::automatic) return solve_whitened(arena, whitener, layout, record);
@@ -114,7 +118,7 @@ bool solve_measured(Arena& arena, const Measured& measured, const Options& optio
   refuse(options.solver, measured.evidence[0].reader != nullptr);
 }
 
-void solve(Arena& arena, Problem& problem, const Options& options, const Layout& layout,
+void solve(Arena& arena, CentredData& problem, const Options& options, const Layout& layout,
            double* record) {
   if (solve_by_passes(arena, problem, options, layout, record)) {
     return write_confounds(problem, layout, record);
@@ -130,7 +134,7 @@ void solve(Arena& arena, Problem& problem, const Options& options, const Layout&
   write_confounds(problem, layout, record);
 }
 
-Decomposition decompose(Arena& arena, Problem& problem, const Options& options,
+Decomposition decompose(Arena& arena, CentredData& problem, const Options& options,
                         std::array<bool, 2> penalised, std::array<double, 2> most,
                         double tolerance) {
   const auto is_standardised = [&](int s) {
@@ -141,10 +145,11 @@ Decomposition decompose(Arena& arena, Problem& problem, const Options& options,
     Decomposition out;
     std::array<Matrix<double>, 2> bases;
     for (const int s : {0, 1}) {
-      Examined examined = examine(arena, problem.sides[s], problem.facts, {1, false, scaled[s]});
+      ViewProducts examined =
+          view_products(arena, problem.sides[s], problem.sample_size, {1, false, scaled[s]});
       examined.reg = indicator(penalised[s]);
-      const AxesOverRows found =
-          axes_over_rows(arena, examined, tolerance, most[s] >= 1 ? most[s] : 0);
+      const PrincipalScores found =
+          principal_scores(arena, examined, tolerance, most[s] >= 1 ? most[s] : 0);
       out.axes[s] = found.axes;
       bases[s] = found.scores;
     }
@@ -152,8 +157,8 @@ Decomposition decompose(Arena& arena, Problem& problem, const Options& options,
     return out;
   }
   problem.foresee_bases(arena, {tuning_demand, tuning_demand});
-  Measured measured = problem.measured(arena);
-  measured.sums.facts.reg = {indicator(penalised[0]), indicator(penalised[1])};
+  CrossProducts measured = problem.measured(arena);
+  measured.sums.sample_size.reg = {indicator(penalised[0]), indicator(penalised[1])};
   return Whitener(arena, measured, {scaled, tolerance}).decompose();
 }
 

@@ -2,7 +2,7 @@
 
 #include <numeric>
 
-#include "pairs/conclude.hpp"
+#include "pairs/canonical_pairs.hpp"
 #include "runtime/parallel.hpp"
 
 namespace cancor {
@@ -20,32 +20,33 @@ struct Meeting {
   Matrix<double> k;  // Unpadded.
 };
 
-void solve_alone(const Meeting& meeting, const Facts<double>& facts, const Batch& batch) {
+void solve_alone(const Meeting& meeting, const SampleSize<double>& sample_size,
+                 const Batch& batch) {
   batch.guarded(meeting.problem, [&](Arena& arena, double* record) {
     const std::array sides{meeting.entries[0]->side, meeting.entries[1]->side};
     const auto k = matrix(arena, meeting.k.rows, meeting.k.cols);
     copy_exactly(meeting.k, k);
     if (!solvable<double>({sides[0].rank, sides[1].rank}, {sides[0].reg, sides[1].reg},
-                          facts.dimension) ||
-        conclude<double>(arena, sides, k, facts, batch.layout, record)) {
+                          sample_size.dimension) ||
+        write_pairs<double>(arena, sides, k, sample_size, batch.layout, record)) {
       batch.solve_into(arena, meeting.problem, record);
     }
   });
 }
 
-void solve_together(std::span<const Meeting> meetings, const Facts<double>& facts,
+void solve_together(std::span<const Meeting> meetings, const SampleSize<double>& sample_size,
                     const Batch& batch) {
   std::array<WhitenedProblem, lanes> problems;
   Targets targets{};
   for (Index l = 0; l < std::ssize(meetings); ++l) {
     const auto& [problem, entries, k] = meetings[l];
-    problems[l] = {{&entries[0]->side, &entries[1]->side}, k, &facts};
+    problems[l] = {{&entries[0]->side, &entries[1]->side}, k, &sample_size};
     targets[l] = batch.records + problem * batch.layout.stride;
   }
   const Mask doubtful =
-      conclude_in_lanes({problems.data(), meetings.size()}, batch.layout, targets);
+      write_pairs_in_lanes({problems.data(), meetings.size()}, batch.layout, targets);
   for (Index l = 0; l < std::ssize(meetings); ++l) {
-    if (lane(doubtful, l)) solve_alone(meetings[l], facts, batch);
+    if (lane(doubtful, l)) solve_alone(meetings[l], sample_size, batch);
   }
 }
 
@@ -119,13 +120,13 @@ struct Crossing {
         meetings[count++] = meeting;
       }
     }
-    const Facts<double> facts = facts_of(streamed.entries[0].reader.rows);
+    const SampleSize<double> sample_size = sample_size_of(streamed.entries[0].reader.rows);
     for (Index first = 0, size = 0; first < count; first += size) {
       size = in_groups && count - first > 1 ? std::min(lanes, count - first) : 1;
       if (size == 1) {
-        solve_alone(meetings[first], facts, batch);
+        solve_alone(meetings[first], sample_size, batch);
       } else {
-        solve_together({meetings + first, static_cast<std::size_t>(size)}, facts, batch);
+        solve_together({meetings + first, static_cast<std::size_t>(size)}, sample_size, batch);
       }
     }
   }

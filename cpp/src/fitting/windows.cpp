@@ -13,7 +13,7 @@ constexpr double most_cancellation = 4;
 
 class RunningSums {
  public:
-  RunningSums(Arena& arena, const Sample& sample, const Options& options, Index pairs)
+  RunningSums(Arena& arena, const Observations& sample, const Options& options, Index pairs)
       : sample_(sample),
         options_(options),
         pairs_(pairs),
@@ -29,26 +29,26 @@ class RunningSums {
   Opened open(Arena& arena, Index window) {
     if (window == next_) {
       advance(window);
-      if (const Measured* measured = snapshot(arena, window)) return {nullptr, measured};
+      if (const CrossProducts* measured = snapshot(arena, window)) return {nullptr, measured};
     }
-    const Sample rows = window_of(sample_, window, options_);
-    const Measured* measured = restart(rows, window) ? snapshot(arena, window) : nullptr;
+    const Observations rows = window_of(sample_, window, options_);
+    const CrossProducts* measured = restart(rows, window) ? snapshot(arena, window) : nullptr;
     return measured != nullptr ? Opened{nullptr, measured} : open_sample(arena, rows, options_);
   }
 
  private:
-  bool restart(const Sample& rows, Index window) {
+  bool restart(const Observations& rows, Index window) {
     next_ = -1;
     // A group of windows in lanes may still be using the bases of earlier starts.
     Arena& arena = starts_[restarts_++ % starts_.size()].emplace();
-    Problem problem = open_problem(arena, rows, options_.drop_missing);
+    CentredData problem = open_problem(arena, rows, options_.drop_missing);
     if (problem.sides[0].rows.count < rows.rows.count) return false;
     Covariances<double> sums = problem.measured(arena).sums;
     const auto demands = demands_of(options_, problem, pairs_);
     if (demands && problem.revise_bases(arena, sums, *demands)) sums = problem.measured(arena).sums;
     readers_ = problem.sides;
-    facts_ = sums.facts;
-    facts_.reg = {options_.x.value, options_.y.value};
+    sample_size_ = sums.sample_size;
+    sample_size_.reg = {options_.x.value, options_.y.value};
     bases_ = sums.bases;
     fill_zero(change_);
     for (const int s : {0, 1}) {
@@ -57,7 +57,7 @@ class RunningSums {
       readers_[s].settled = true;
       copy(sums.within[s], sums_.block(s * y_start_, s * y_start_, cols, cols));
       as_vector(&sums_(width_, s * y_start_), cols) =
-          as_array(sums.states[s]).row(State::drift) * facts_.mass;
+          as_array(sums.states[s]).row(ColumnStats::drift) * sample_size_.mass;
     }
     copy(sums.between, sums_.block(y_start_, 0, sums.between.rows, sums.between.cols));
     std::fill_n(peaks_, width_, 0.0);
@@ -101,16 +101,19 @@ class RunningSums {
   }
 
   /// Null if the sums are no longer sound.
-  const Measured* snapshot(Arena& arena, Index window) {
+  const CrossProducts* snapshot(Arena& arena, Index window) {
     const auto now = matrix(arena, width_ + 1, width_);
     for (Index i = 0; i <= width_; ++i) {
       for_each_entry<double>(
           std::min(i + 1, width_), [](auto& total, auto sum, auto change) { total = sum + change; },
           now.row(i), sums_.row(i), change_.row(i));
     }
-    auto* out = arena.filled(
-        1, Measured{{.states = {}, .within = {}, .between = {}, .facts = facts_, .bases = bases_},
-                    {}});
+    auto* out = arena.filled(1, CrossProducts{{.states = {},
+                                               .within = {},
+                                               .between = {},
+                                               .sample_size = sample_size_,
+                                               .bases = bases_},
+                                              {}});
     double cancellation = 1;
     for (const int s : {0, 1}) {
       Reader* reader = arena.filled(1, readers_[s]);
@@ -120,8 +123,8 @@ class RunningSums {
       reader->rounding_verified &= window == first_;
       const auto state = out->sums.states[s] = reader->state = copied(arena, reader->state);
       for (Index j = 0; j < cols; ++j) {
-        const double square = state(State::square, j) = now(first + j, first + j);
-        state(State::drift, j) = now(width_, first + j) * (1 / facts_.mass);
+        const double square = state(ColumnStats::square, j) = now(first + j, first + j);
+        state(ColumnStats::drift, j) = now(width_, first + j) * (1 / sample_size_.mass);
         double& peak = peaks_[first + j] = max(peaks_[first + j], square);
         if (peak > cancellation * square) cancellation = peak / abs(square);
       }
@@ -131,14 +134,14 @@ class RunningSums {
     }
     out->sums.between = now.block(y_start_, 0, readers_[1].table.cols, readers_[0].table.cols);
     const double additions = work_of(2 + (window - first_) / steps_) +
-                             2 * rows_gathered * min(1, work_of(rows_gathered) / facts_.mass);
-    out->sums.facts.error_growth =
-        cancellation *
-        std::sqrt(facts_.error_growth * facts_.error_growth + 2 * summing_variance(additions));
+                             2 * rows_gathered * min(1, work_of(rows_gathered) / sample_size_.mass);
+    out->sums.sample_size.error_growth =
+        cancellation * std::sqrt(sample_size_.error_growth * sample_size_.error_growth +
+                                 2 * summing_variance(additions));
     return out;
   }
 
-  const Sample& sample_;
+  const Observations& sample_;
   const Options& options_;
   Index pairs_;
   Index y_start_;
@@ -152,7 +155,7 @@ class RunningSums {
   std::array<std::optional<Arena>, 2 * lanes + 1> starts_;
   std::size_t restarts_ = 0;
   std::array<Reader, 2> readers_;
-  Facts<double> facts_{};
+  SampleSize<double> sample_size_{};
   Bases bases_{};
   Index first_ = 0;
   Index next_ = -1;
@@ -160,14 +163,15 @@ class RunningSums {
 
 }  // namespace
 
-bool running_sums_pay(const Sample& sample, const Options& options) {
+bool running_sums_pay(const Observations& sample, const Options& options) {
   return sample.weights.cols == 0 && sample.confounds.cols == 0 &&
          options.solver == Solver::automatic && !options.x.shrinkage && !options.y.shrinkage &&
          4 * options.step <= options.window &&
          std::max(sample.sides[0].cols, sample.sides[1].cols) < options.window;
 }
 
-void solve_windows(const Batch& batch, Index count, FunctionRef<Sample(Arena&, Index)> series_of) {
+void solve_windows(const Batch& batch, Index count,
+                   FunctionRef<Observations(Arena&, Index)> series_of) {
   const Options& options = batch.options;
   const Index run = round_up(ceil_div(std::max<Index>(1024, options.window / 2), options.step), 8);
   const Index runs = ceil_div(count, run);
@@ -177,7 +181,7 @@ void solve_windows(const Batch& batch, Index count, FunctionRef<Sample(Arena&, I
     const Scratch scratch;
     const Index series = task / runs;
     const Index first = task % runs * run;
-    const Sample sample = series_of(scratch, series);
+    const Observations sample = series_of(scratch, series);
     RunningSums sums(scratch, sample, options, batch.layout.components);
     const auto open = [&](Arena& arena, Index problem) {
       return sums.open(arena, problem - series * count);

@@ -6,16 +6,16 @@
 namespace cancor {
 
 /// The rows of window `number`. `all` lists every row that may be in one.
-inline Sample window_of(Sample all, Index number, const Options& options) {
+inline Observations window_of(Observations all, Index number, const Options& options) {
   all.rows = {options.window, all.rows.index + number * options.step};
   return all;
 }
 
 /// Whether windows of such a sample overlap enough, and need nothing but their sums.
-bool running_sums_pay(const Sample& sample, const Options& options);
+bool running_sums_pay(const Observations& sample, const Options& options);
 
 /// Solves a batch of `count` windows for each series.
 void solve_windows(const Batch& batch, Index count,
-                   FunctionRef<Sample(Arena&, Index series)> series_of);
+                   FunctionRef<Observations(Arena&, Index series)> series_of);
 
 }  // namespace cancor

@@ -6,8 +6,8 @@
 namespace cancor {
 namespace {
 
-constexpr Index group = 4;  // Packs of independent recurrences, which hide a division's latency.
-using Points = std::array<Pack, group>;
+constexpr Index chains = 4;  // Packs of independent recurrences, which hide a division's latency.
+using Points = std::array<Pack, chains>;
 
 /// How many eigenvalues exceed each point: the positive pivots of T - point I.
 Points count_above(const Tridiagonal<double>& form, const Points& points) {
@@ -19,7 +19,7 @@ Points count_above(const Tridiagonal<double>& form, const Points& points) {
     // The floor keeps 0/0 away; a zero pivot gives an infinite one, which is harmless.
     const Pack square = i == 0 ? 0.0 : max(form.coupling[i - 1] * form.coupling[i - 1], 1e-290);
     CANCOR_UNROLL
-    for (Index g = 0; g < group; ++g) {
+    for (Index g = 0; g < chains; ++g) {
       pivots[g] = (form.diagonal[i] - points[g]) - square / pivots[g];
       counts[g] += indicator(pivots[g] >= 0.0);
     }
@@ -30,7 +30,7 @@ Points count_above(const Tridiagonal<double>& form, const Points& points) {
 /// Finds values [first, first + count). Spare lanes cut each interval at more points than one.
 void bisect(const Tridiagonal<double>& form, double bound, Index first, Index count,
             double* values) {
-  constexpr Index slots = group * lanes;
+  constexpr Index slots = chains * lanes;
   const Index cuts = slots / count;
   std::array<double, slots> low;
   low.fill(-bound);
@@ -102,7 +102,7 @@ bool solve_by_bisection(const Tridiagonal<double>& form, Index value_count,
   const Index size = form.size;
   const double bound = form.spectral_bound();
   if (!(bound > 1e-100)) return false;
-  constexpr Index share = group * lanes;
+  constexpr Index share = chains * lanes;
   parallel_for(ceil_div(value_count, share), work_of(1000, size, value_count), [&](Index task) {
     bisect(form, 1.01 * bound, task * share, std::min(share, value_count - task * share),
            out.values);

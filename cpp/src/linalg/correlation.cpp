@@ -9,10 +9,48 @@
 #include "linalg/product.hpp"
 
 namespace cancor {
+namespace {
+
+using Runs = std::vector<std::pair<Index, Index>>;
+
+/// The first row and the height of each block.
+Runs blocks_of(std::span<const std::pair<Index, Index>> runs, Index height) {
+  Runs blocks;
+  for (const auto& [first, end] : runs) {
+    for (Index row = first; row < end; row += height)
+      blocks.emplace_back(row, std::min(height, end - row));
+  }
+  return blocks;
+}
+
+void correlate_directly(const Runs& blocks, const RowSource& a, const RowSource& b, Index span,
+                        const Matrix<double>& out) {
+  fill_zero(out);
+  const auto add_block = [&](Index block, Index /*one*/, const Matrix<double>& sums) {
+    const Scratch scratch;
+    const auto [row, height] = blocks[block];
+    const auto left = zeros(scratch, height, a.cols);
+    const auto right = matrix(scratch, height + span - 1, b.cols);
+    a.load(row, left);
+    b.load(row - span + 1, right);
+    for (Index lag = 0; lag < span; ++lag)
+      multiply(sums.middle_rows(lag * a.cols, a.cols), transposed(left),
+               right.middle_rows(span - 1 - lag, height), {Update::add});
+  };
+  sum_over_rows(out, std::ssize(blocks),
+                work_of(blocks.size(), block_rows, 2 * span * b.cols + 30, a.cols), add_block, 1);
+}
+
+}  // namespace
 
 Matrix<double> correlate_lags(Arena& arena, std::span<const std::pair<Index, Index>> runs,
                               const RowSource& a, const RowSource& b, Index span) {
   const auto out = matrix(arena, span * a.cols, b.cols);
+  if (span * std::min(a.cols, b.cols) <= 64 ||
+      span <= 6) {  // Transforms would cost more than they save.
+    correlate_directly(blocks_of(runs, block_rows), a, b, span, out);
+    return out;
+  }
   const Scratch scratch(arena);
   const Index size = round_up(5 * span / 2, 2) + 1;  // Odd, so that only frequency 0 is real.
   const Index hop = size - span + 1;
@@ -26,11 +64,7 @@ Matrix<double> correlate_lags(Arena& arena, std::span<const std::pair<Index, Ind
       waves(2 * f + 1, t) = std::sin(angle);
     }
   }
-  std::vector<std::pair<Index, Index>> blocks;
-  for (const auto& [first, end] : runs) {
-    for (Index row = first; row < end; row += hop)
-      blocks.emplace_back(row, std::min(hop, end - row));
-  }
+  const Runs blocks = blocks_of(runs, hop);
 
   // With A = c + i s for a, and B likewise, conj(A) B = (c_a c_b + s_a s_b) + i (c_a s_b - s_a
   // c_b).

@@ -11,8 +11,9 @@
 namespace cancor {
 namespace {
 
-constexpr Index largest_leaf = 24;
-constexpr double negligible = 2 * epsilon;  // For a matrix that is scaled to a size of about 1.
+constexpr Index largest_undivided = 24;
+constexpr double negligible_coupling =
+    2 * epsilon;  // For a matrix that is scaled to a size of about 1.
 
 /// The half of the columns in which an eigenvector is not zero.
 enum class Half : std::uint8_t { first, both, second };
@@ -47,7 +48,7 @@ class Merge {
     });
     for (Index place = 0; place < vectors_.rows; ++place) {
       const Index i = active_[place];
-      if (rho_ * abs(z_[i]) <= negligible) continue;
+      if (rho_ * abs(z_[i]) <= negligible_coupling) continue;
       if (count_ > 0 && absorb(i, active_[count_ - 1])) --count_;
       active_[count_++] = i;
     }
@@ -56,7 +57,7 @@ class Merge {
   bool absorb(Index i, Index before) {
     const double square = z_[i] * z_[i] + z_[before] * z_[before];
     const double gap = values_[i] - values_[before];
-    if (abs(gap * z_[i] * z_[before]) > negligible * square) return false;
+    if (abs(gap * z_[i] * z_[before]) > negligible_coupling * square) return false;
     const double length = sqrt(square);
     const double sine = z_[before] / length;
     rotate_rows(vectors_, before, i, z_[i] / length, sine);
@@ -163,7 +164,8 @@ void solve_by_division(const Tridiagonal<double>& form, Index value_count,
     form.coupling[i] /= bound;
   }
   const Scratch scratch;
-  const auto leaves = static_cast<Index>(std::bit_ceil<std::size_t>(ceil_div(size, largest_leaf)));
+  const auto leaves =
+      static_cast<Index>(std::bit_ceil<std::size_t>(ceil_div(size, largest_undivided)));
   Index* edges = scratch->take<Index>(leaves + 1);
   for (Index leaf = 0; leaf <= leaves; ++leaf) {
     const Index edge = edges[leaf] = std::min(size, ceil_div(size, lanes) * leaf / leaves * lanes);

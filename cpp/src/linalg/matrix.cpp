@@ -24,24 +24,27 @@ CANCOR_INLINE void transpose_square(const Matrix<T>& from, const Matrix<T>& to, 
   }
 }
 
-constexpr Index band = 32;  // Rows that are transposed together.
+constexpr Index transposed_rows = 32;  // Rows that are transposed together.
 
 }  // namespace
 
 template <class T>
 void transpose(const Matrix<T>& from, const Matrix<T>& to) {
-  parallel_for(ceil_div(from.rows, band), work_of(20, from.rows, from.cols), [&](Index task) {
-    const Index end = std::min(from.rows, (task + 1) * band);
-    for (Index j = 0; j < from.cols; j += per_pack<T>) {
-      for (Index i = task * band; i < end; i += per_pack<T>) transpose_square(from, to, i, j);
-    }
-  });
+  parallel_for(ceil_div(from.rows, transposed_rows), work_of(20, from.rows, from.cols),
+               [&](Index task) {
+                 const Index end = std::min(from.rows, (task + 1) * transposed_rows);
+                 for (Index j = 0; j < from.cols; j += per_pack<T>) {
+                   for (Index i = task * transposed_rows; i < end; i += per_pack<T>)
+                     transpose_square(from, to, i, j);
+                 }
+               });
 }
 
 template <class T>
 void mirror_lower(const Matrix<T>& m) {
-  parallel_for(ceil_div(m.rows, band), work_of(10, m.rows, m.rows), [&](Index task) {
-    for (Index i = task * band; i < std::min(m.rows, (task + 1) * band); i += per_pack<T>) {
+  parallel_for(ceil_div(m.rows, transposed_rows), work_of(10, m.rows, m.rows), [&](Index task) {
+    for (Index i = task * transposed_rows; i < std::min(m.rows, (task + 1) * transposed_rows);
+         i += per_pack<T>) {
       for (Index j = 0; j < i; j += per_pack<T>) transpose_square(m, m, i, j);
     }
   });

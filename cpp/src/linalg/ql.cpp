@@ -26,8 +26,8 @@ const Rotations<T>* diagonalise(Arena& arena, const Tridiagonal<T>& form, bool r
   T* e = form.coupling;
   T largest = 0.0;
   for (Index i = 0; i < form.size; ++i) largest = max(largest, abs(d[i]) + abs(e[i]));
-  const T negligible = max((0.5 * epsilon) * largest, 1e-140);  // Whose square is in range.
-  const auto deflated = [&](T value) { return select(abs(value) > negligible, value, 0.0); };
+  const T is_negligible = max((0.5 * epsilon) * largest, 1e-140);  // Whose square is in range.
+  const auto deflated = [&](T value) { return select(abs(value) > is_negligible, value, 0.0); };
   for (Index i = 0; i < form.size; ++i) e[i] = deflated(e[i]);
 
   const Rotations<T>* last = nullptr;

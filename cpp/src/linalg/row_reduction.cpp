@@ -229,8 +229,12 @@ Gram gram(Arena& arena, const RowStream& stream, const double* weights) {
 
 Matrix<double> gram_of_rows(Arena& arena, const Matrix<double>& a) {
   const auto load = [&](Index first_row, Index first_pack, const Block& out) {
-    for (Index i = 0; i < out.rows; ++i) {
-      for (Index j = 0; j < out.packs; ++j) out(i, j) = a.pack_row(first_row + i)[first_pack + j];
+    for (Index start = 0; start < out.rows; start += 8) {
+      const Block band = out.part(start, 0, std::min<Index>(8, out.rows - start), out.packs);
+      const Block from = Block(a).part(first_row + start, first_pack, band.rows, band.packs);
+      for (Index j = 0; j < band.packs; ++j) {
+        for (Index i = 0; i < band.rows; ++i) band(i, j) = from(i, j);
+      }
     }
   };
   const auto upcoming = [](Index, Index, std::uintptr_t*, Index) { return Index{0}; };

@@ -17,7 +17,7 @@ Index later_table(const Tables& tables) {
 }
 
 /// `like` has the shape of every series.
-void fit_windows(const Data& data, Sample like, const Options& options, Output& output) {
+void fit_windows(const Data& data, Observations like, const Options& options, Output& output) {
   const Index n = like.rows.count;
   if (options.window < 2 || options.window > n || options.step < 1) {
     throw Error(message("window is ", options.window, " and step is ", options.step,
@@ -40,7 +40,7 @@ void fit_windows(const Data& data, Sample like, const Options& options, Output& 
   double* records = output.allocate(axes, layout);
   const Call call(options.execution);
   const auto series_of = [&](Arena& arena, Index number) {
-    Sample sample = series.at(data, number);
+    Observations sample = series.at(data, number);
     sample.rows = like.rows;
     sample.unfitted = like.unfitted;
     for (const int s : {0, 1})
@@ -62,7 +62,7 @@ void fit_batch(const Data& data, const Options& options, const Bank* prepared, O
   check_shapes(data);
   check_sets(data, options);
   const Scratch scratch;
-  const Sample like =
+  const Observations like =
       with_fixed_views(scratch, {{data.x, data.y}, data.weights, data.confounds, {data.x.rows}},
                        data.further, options);
   if (options.window != 0) return fit_windows(data, like, options, output);
@@ -102,7 +102,7 @@ void fit_groups(const Data& data, const Labels& groups, const Options& options, 
   check_sets(data, options);
   if (options.window != 0) throw Error("window does not apply to groups");
   const Scratch scratch;
-  const Sample whole =
+  const Observations whole =
       with_fixed_views(scratch, single_sample(data, "fit_groups"), data.further, options, groups);
   const Groups members(scratch, groups, whole.rows, data.x.rows, "groups");
   Index largest = groups.count == 0 ? std::max(whole.sides[0].cols, whole.sides[1].cols) + 1 : 2;
@@ -112,7 +112,7 @@ void fit_groups(const Data& data, const Labels& groups, const Options& options, 
   double* records = output.allocate({&groups.count, 1}, layout);
   const Call call(options.execution);
   const auto open = [&](Arena& arena, Index group) {
-    Sample sample = whole;
+    Observations sample = whole;
     sample.rows = whole.rows.at(arena, members[group]);
     return open_sample(arena, sample, options);
   };

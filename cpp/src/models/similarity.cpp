@@ -1,7 +1,7 @@
 #include "cancor/similarity.hpp"
 
-#include "fitting/problem.hpp"
-#include "fitting/side.hpp"
+#include "fitting/centred_data.hpp"
+#include "fitting/one_view.hpp"
 #include "pairs/degeneracy.hpp"
 #include "pairs/pairs.hpp"
 #include "runtime/message.hpp"
@@ -20,18 +20,19 @@ struct Layer {
 
 Layer prepare(Arena& arena, const Table& table, Measure measure, bool by_rows) {
   const Rows rows{{table.rows}, nullptr, work_of(table.rows), work_of(table.rows)};
-  const Facts<double> facts = facts_of(rows);
+  const SampleSize<double> sample_size = sample_size_of(rows);
   Reader reader(arena, table, rows, "it");
   reader.guess_shift();
   Layer out;
   if (measure == Measure::svcca) {
-    out.values = axes_over_rows(arena, examine(arena, reader, facts, {1, false, false}),
-                                default_tolerance, 0.99)
-                     .scores;
+    out.values =
+        principal_scores(arena, view_products(arena, reader, sample_size, {1, false, false}),
+                         default_tolerance, 0.99)
+            .scores;
     return out;
   }
   if (measure != Measure::cka) {
-    const auto [side, scores] = factorise(arena, examine(arena, reader, facts, {}));
+    const auto [side, scores] = factorise(arena, view_products(arena, reader, sample_size, {}));
     Index* live = arena.take<Index>(scores.cols);
     out.values = scores;
     if (side.rank < work_of(scores.cols)) {  // Dependent columns leave scores that are zero.
@@ -48,7 +49,7 @@ Layer prepare(Arena& arena, const Table& table, Measure measure, bool by_rows) {
     out.with_columns = basis_products(arena, centred, out.values);
     return out;
   }
-  const Columns<double> columns = surveyed_columns(arena, reader, facts);
+  const Columns<double> columns = surveyed_columns(arena, reader, sample_size);
   if (by_rows) {
     out.values = row_products(arena, reader, columns, false);
   } else {

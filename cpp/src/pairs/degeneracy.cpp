@@ -5,7 +5,7 @@
 
 #include "cancor/error.hpp"
 #include "data/sample.hpp"
-#include "pairs/conclude.hpp"
+#include "pairs/canonical_pairs.hpp"
 #include "runtime/message.hpp"
 
 namespace cancor {
@@ -41,14 +41,14 @@ double distinct_rows(const std::array<const Reader*, 2>& readers, double enough)
 /// Whether the correlations of 1 have another cause than the lack of rows: above all, columns that
 /// both sides hold. The loadings of such a column on those pairs have length 1, and are the same in
 /// both sides.
-bool ones_are_explained(const std::array<Side<double>, 2>& sides, const Matrix<double>& k,
-                        Facts<double> facts) {
+bool ones_are_explained(const std::array<WhitenedView<double>, 2>& sides, const Matrix<double>& k,
+                        SampleSize<double> sample_size) {
   const Scratch scratch;
   const auto count = static_cast<Index>(min(sides[0].rank, sides[1].rank));
   const Layout layout(sides[0].columns.size(), sides[1].columns.size(), count);
   double* record = scratch->take<double>(layout.size);
-  facts.dimension = infinity;
-  conclude(scratch, sides, k, facts, layout, record);
+  sample_size.dimension = infinity;
+  write_pairs(scratch, sides, k, sample_size, layout, record);
   double* is_one = zero_vector(scratch, count);
   for (Index c = 0; c < count; ++c) {
     is_one[c] = indicator(record[layout.correlations + c] >= least_one(sides));
@@ -98,17 +98,17 @@ void require_solvable(const std::array<double, 2>& ranks, const std::array<doubl
               " degrees of freedom, so correlations of 1 are forced whatever the data; ", remedy));
 }
 
-void require_enough_rows(const std::array<Side<double>, 2>& sides, const Matrix<double>& k,
-                         const Facts<double>& facts) {
-  if (facts.dimension == infinity) return;
+void require_enough_rows(const std::array<WhitenedView<double>, 2>& sides, const Matrix<double>& k,
+                         const SampleSize<double>& sample_size) {
+  if (sample_size.dimension == infinity) return;
   const std::array ranks{sides[0].rank, sides[1].rank};
   const std::array regs{sides[0].reg, sides[1].reg};
   const double unpenalised =
       indicator(regs[0] == 0) * ranks[0] + indicator(regs[1] == 0) * ranks[1];
-  double rows = facts.dimension + 1;
+  double rows = sample_size.dimension + 1;
   if (sides[0].reader != nullptr && sides[1].reader != nullptr) {
     rows = work_of(sides[0].reader->rows.count);
-    const double spent = rows - facts.dimension;  // On the mean and the confounds.
+    const double spent = rows - sample_size.dimension;  // On the mean and the confounds.
     const double distinct =
         distinct_rows({sides[0].reader, sides[1].reader}, unpenalised + spent + 1);
     if (!solvable(ranks, regs, distinct - spent)) {
@@ -117,7 +117,7 @@ void require_enough_rows(const std::array<Side<double>, 2>& sides, const Matrix<
           " rows are distinct, so correlations of 1 are forced whatever the data; ", remedy));
     }
   }
-  if (2 * unpenalised <= rows || ones_are_explained(sides, k, facts)) return;
+  if (2 * unpenalised <= rows || ones_are_explained(sides, k, sample_size)) return;
   throw DegenerateError(message(
       ranks_text(ranks), ", and a correlation is 1 that no shared column explains. The ", rows,
       " rows seem to leave too few degrees of freedom, as they do when they repeat or when monthly "

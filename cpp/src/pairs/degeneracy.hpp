@@ -1,7 +1,7 @@
 // Correlations of 1 that the lack of rows forces, whatever the data.
 #pragma once
 
-#include "whitening/side.hpp"
+#include "whitening/whitened_view.hpp"
 
 namespace cancor {
 
@@ -23,17 +23,17 @@ inline constexpr double nearly_one = 1 - 1e-6;
 
 /// The least correlation that cannot be told from 1, for the errors and the noise of these sides.
 template <class T>
-T least_one(const std::array<Side<T>, 2>& sides) {
+T least_one(const std::array<WhitenedView<T>, 2>& sides) {
   T slack = 64 * epsilon;
   // Removing means leaves the rounding of the values as they were before, which may be larger.
-  for (const Side<T>& side : sides)
+  for (const WhitenedView<T>& side : sides)
     slack += min(side.error.any_pair, side.error.allowed) + 1e3 * side.noise_share;
   return max(1.0 - slack, nearly_one);
 }
 
 /// For a problem with a correlation of 1 and an unpenalised side: throws if the rows are fewer than
 /// they seem, because they repeat or because means have been removed within groups.
-void require_enough_rows(const std::array<Side<double>, 2>& sides, const Matrix<double>& k,
-                         const Facts<double>& facts);
+void require_enough_rows(const std::array<WhitenedView<double>, 2>& sides, const Matrix<double>& k,
+                         const SampleSize<double>& sample_size);
 
 }  // namespace cancor

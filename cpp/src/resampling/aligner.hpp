@@ -27,7 +27,7 @@ inline std::array<Quantity, 4> quantities(const Layout& layout) {
 /// Matches the pairs of a resample to those of the full fit.
 class Aligner {
  public:
-  Aligner(Arena& arena, const Sample& sample, const double* fitted, const Layout& full,
+  Aligner(Arena& arena, const Observations& sample, const double* fitted, const Layout& full,
           const Layout& own)
       : probe_(sample), fitted_(fitted), full_(full), own_(own) {
     // Two fits have different features behind a kernel, so there it is the scores that are
@@ -119,7 +119,7 @@ class Aligner {
     return static_cast<Index>(min(record[layout.sides[0].rank], record[layout.sides[1].rank]));
   }
 
-  Sample probe_;
+  Observations probe_;
   const double* fitted_;
   const Layout& full_;
   const Layout& own_;

@@ -16,8 +16,8 @@ namespace cancor {
 namespace {
 
 /// The rows that a resample draws, weighted by how often, or else those that it leaves out.
-Sample draw(Arena& arena, Sample sample, const Units& units, std::uint64_t seed, Index resample,
-            bool in_bag) {
+Observations draw(Arena& arena, Observations sample, const SamplingUnits& units, std::uint64_t seed,
+                  Index resample, bool in_bag) {
   double* weights = arena.take<double>(sample.sides[0].rows);
   Index* index = arena.take<Index>(sample.rows.count);
   const Scratch scratch(arena);
@@ -43,7 +43,7 @@ Sample draw(Arena& arena, Sample sample, const Units& units, std::uint64_t seed,
 
 /// Refuses if over a tenth of the first resamples have too few distinct rows for these ranks. The
 /// rest would be a biased choice. `spent` is what the mean and the confounds take.
-void require_room(const Sample& sample, const Units& units, const Resampling& plan,
+void require_room(const Observations& sample, const SamplingUnits& units, const Resampling& plan,
                   const double* fitted, const Layout& layout, double spent) {
   const auto& [x, y] = layout.sides;
   const std::array ranks{fitted[x.rank], fitted[y.rank]};
@@ -64,10 +64,11 @@ void require_room(const Sample& sample, const Units& units, const Resampling& pl
 }
 
 /// The bases in which every resample is measured.
-Bases shared_bases(Arena& arena, Problem& whole, const Options& options, Index pairs) {
+Bases shared_bases(Arena& arena, CentredData& whole, const Options& options, Index pairs) {
   auto demands = demands_of(options, whole, pairs);
   if (whole.wide() || !demands) return {};
-  for (Demand& demand : *demands) demand.tolerance /= 2;  // A resample has fewer distinct rows.
+  for (AccuracyNeed& demand : *demands)
+    demand.tolerance /= 2;  // A resample has fewer distinct rows.
   whole.foresee_bases(arena, *demands);
   whole.revise_bases(arena, whole.measured(arena).sums, *demands);
   return whole.bases.value_or(Bases{});
@@ -132,11 +133,12 @@ Bootstrap bootstrap(const Data& data, const Options& options, const Resampling& 
   }
   Call call(options.execution);
   const Scratch scratch;
-  const Sample sample = usable_sample(scratch, data, options, plan.groups, "bootstrap");
+  const Observations sample = usable_sample(scratch, data, options, plan.groups, "bootstrap");
   const Index n = sample.rows.count;
-  const Units units = plan.memory > 0 && plan.groups.count == 0
-                          ? Units(scratch, n, std::min(4 * plan.memory, ceil_div(n, 12)))
-                          : Units(scratch, sample, plan.groups, "groups");
+  const SamplingUnits units =
+      plan.memory > 0 && plan.groups.count == 0
+          ? SamplingUnits(scratch, n, std::min(4 * plan.memory, ceil_div(n, 12)))
+          : SamplingUnits(scratch, sample, plan.groups, "groups");
   if (units.count < 2) {
     throw Error("groups has one label, so every resample would be the same; it needs at least 2");
   }
@@ -152,10 +154,10 @@ Bootstrap bootstrap(const Data& data, const Options& options, const Resampling& 
   Options tolerant = options;
   tolerant.mark_failures = true;
 
-  Problem whole = open_problem(scratch, sample, false);
+  CentredData whole = open_problem(scratch, sample, false);
   if (!full.extras.sparse && !plan.tune_penalties)
     require_room(sample, units, plan, fitted, full,
-                 work_of(sample.rows.count) - whole.facts.dimension);
+                 work_of(sample.rows.count) - whole.sample_size.dimension);
   const Bases bases = plan.tune_penalties || !estimator.solves_from_sums(options)
                           ? Bases{}
                           : shared_bases(scratch, whole, options, own.components);
@@ -174,7 +176,7 @@ Bootstrap bootstrap(const Data& data, const Options& options, const Resampling& 
   for (Index first = 0; first < plan.resamples; first += round) {
     const Index count = std::min(round, plan.resamples - first);
     const auto open = [&](Arena& arena, Index i) {
-      Problem problem =
+      CentredData problem =
           open_problem(arena, draw(arena, sample, units, plan.seed, first + i, true), false);
       problem.bases = bases;
       return Opened{arena.filled(1, problem)};
@@ -185,7 +187,7 @@ Bootstrap bootstrap(const Data& data, const Options& options, const Resampling& 
       parallel_for(count, infinity, [&](Index i) {
         batch.guarded(i, [&](Arena& arena, double* record) {
           // Its folds deal out distinct rows, so the copies of a row stay together.
-          const Sample drawn = draw(arena, sample, units, plan.seed, first + i, true);
+          const Observations drawn = draw(arena, sample, units, plan.seed, first + i, true);
           estimator.fit(drawn, with_tuned_penalties(drawn, options, plan), own, record);
         });
         call.advance(1);
@@ -201,7 +203,7 @@ Bootstrap bootstrap(const Data& data, const Options& options, const Resampling& 
       if (!usable[i]) return;
       const Scratch local;
       aligner.align(record, aligned.row(i));
-      const Sample rest = draw(local, sample, units, plan.seed, first + i, false);
+      const Observations rest = draw(local, sample, units, plan.seed, first + i, false);
       if (rest.rows.count < 3) return;  // Two rows always correlate perfectly.
       const PairedSums sums = TestRows(local, rest, units.margin > 0).score(local, record, own);
       // In the resample's own order: the matching has seen the rows left out.

@@ -30,7 +30,7 @@ Index* independent_rows(Arena& arena, const Matrix<double>& basis) {
 
 }  // namespace
 
-Complement::Complement(Arena& arena, const Reader& reader, const Units* blocks,
+Complement::Complement(Arena& arena, const Reader& reader, const SamplingUnits* blocks,
                        const Matrix<double>& directions)
     : blocks_(blocks), contrasted_{reader.rows.count} {
   if (blocks != nullptr) {

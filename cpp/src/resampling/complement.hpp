@@ -13,7 +13,7 @@ namespace cancor {
 class Complement {
  public:
   /// `directions` has one in each row.
-  Complement(Arena& arena, const Reader& reader, const Units* blocks,
+  Complement(Arena& arena, const Reader& reader, const SamplingUnits* blocks,
              const Matrix<double>& directions = {});
 
   /// The rows that lend their places to the coordinates, as positions in the reader's selection.
@@ -28,7 +28,7 @@ class Complement {
   Matrix<double> to_contrasts(Arena& arena, const Matrix<double>& values) const;
   Matrix<double> from_contrasts(Arena& arena, const Matrix<double>& contrasts) const;
 
-  const Units* blocks_;
+  const SamplingUnits* blocks_;
   Index* earlier_ = nullptr;  // For each row, the count of rows before it in its block.
   Selection contrasted_;      // The rows that have any.
   Selection places_;

@@ -60,7 +60,7 @@ class RowScores {
 CrossValidation cross_validate(const Data& data, const Options& options, const Resampling& plan) {
   Call call(options.execution);
   const Scratch scratch;
-  const Sample sample = usable_sample(scratch, data, options, plan.groups, "cross_validate");
+  const Observations sample = usable_sample(scratch, data, options, plan.groups, "cross_validate");
   const Options typical = as_tuned(options, plan);
   const Estimator& estimator = estimator_for(typical);
   const Layout layout = estimator.layout(sample, typical);
@@ -68,7 +68,8 @@ CrossValidation cross_validate(const Data& data, const Options& options, const R
   const Folds folds(scratch, sample, plan);
   // A named solver has no other route to turn to, so it needs sums that have lost no digits.
   const Training training(
-      scratch, sample, folds, [&](const Problem& whole) { return demands_of(options, whole, k); },
+      scratch, sample, folds,
+      [&](const CentredData& whole) { return demands_of(options, whole, k); },
       options.solver == Solver::automatic && estimator.solves_from_sums(typical));
   HeldOut held_out(folds.count(), k);
   CrossValidation out;
@@ -84,7 +85,7 @@ CrossValidation cross_validate(const Data& data, const Options& options, const R
                             : options;
     double* record = records + fold % round * layout.size;
     if (!training.solve_from_sums(fold, own, layout, record)) {
-      Problem problem = training.open(arena, fold);
+      CentredData problem = training.open(arena, fold);
       estimator.solve(arena, problem, own, layout, record);
     }
     for (Index s = 0; s < sets; ++s)
@@ -95,7 +96,8 @@ CrossValidation cross_validate(const Data& data, const Options& options, const R
       row_scores.store(fold, side, test.rows, first, values);
     };
     const ScoreSink sink(store);
-    held_out.record(fold, test, test.score(arena, record, layout, &sink), 0, k);
+    held_out.describe(fold, test);
+    held_out.record(fold, test.score(arena, record, layout, &sink), 0, k);
     call.advance(1);
   };
   std::optional<Aligner> aligner;

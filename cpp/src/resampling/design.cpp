@@ -1,7 +1,7 @@
 #include "resampling/design.hpp"
 
-#include "fitting/problem.hpp"
-#include "fitting/side.hpp"
+#include "fitting/centred_data.hpp"
+#include "fitting/one_view.hpp"
 #include "resampling/shuffling.hpp"
 
 namespace cancor {
@@ -25,13 +25,13 @@ bool Design::goes_on(const Matrix<double>& results, Index step) const {
   return share_reaching(results, step) <= 0.5;
 }
 
-void Design::for_each_order(const Sample& rows,
-                            FunctionRef<void(Index, const Sample&)> task) const {
+void Design::for_each_order(const Observations& rows,
+                            FunctionRef<void(Index, const Observations&)> task) const {
   const Scratch scratch;
-  Problem problem = open_problem(scratch, rows, false);
+  CentredData problem = open_problem(scratch, rows, false);
   auto y = residuals_of(scratch, problem.sides[1],
-                        surveyed_columns(scratch, problem.sides[1], problem.facts));
-  Sample used = rows;
+                        surveyed_columns(scratch, problem.sides[1], problem.sample_size));
+  Observations used = rows;
   const auto each = [&](Index count, FunctionRef<Matrix<double>(Arena&, Index)> moved) {
     parallel_for(1 + count, infinity, [&](Index i) {
       const Scratch local;

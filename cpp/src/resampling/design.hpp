@@ -8,10 +8,10 @@
 namespace cancor {
 
 struct Design {
-  Sample sample;              ///< Already centred within `blocks`, if there are any.
+  Observations sample;        ///< Already centred within `blocks`, if there are any.
   std::span<const Set> sets;  ///< If Y holds several, each takes an order of its own.
   const Resampling& plan;
-  const Units* blocks;
+  const SamplingUnits* blocks;
   const Pairings* pairings;  ///< Null where single rows are shuffled.
   Call& call;
   /// Writes another first statistic for each order, where a setting is tuned.
@@ -24,7 +24,8 @@ struct Design {
   bool goes_on(const Matrix<double>& results, Index step) const;
   /// Calls task(i, the rows with Y's residuals in order i). An error in any but the observed order
   /// ends only that call: a shuffle can put every case of a rare outcome into one fold.
-  void for_each_order(const Sample& rows, FunctionRef<void(Index, const Sample&)> task) const;
+  void for_each_order(const Observations& rows,
+                      FunctionRef<void(Index, const Observations&)> task) const;
 };
 
 /// The share of rows, the observed first one among them, whose statistic reaches its. One that was

@@ -8,8 +8,8 @@ namespace cancor {
 namespace {
 
 /// The sample with the first pairs' scores among its confounds.
-Sample given_pairs(Arena& arena, Sample sample, const double* record, const Layout& layout,
-                   Index pairs) {
+Observations given_pairs(Arena& arena, Observations sample, const double* record,
+                         const Layout& layout, Index pairs) {
   const Index known = sample.confounds.cols;
   const auto all =
       zeros(arena, sample.sides[0].rows, known + std::max<Index>(layout.extras.sets, 2) * pairs);
@@ -38,7 +38,7 @@ Options as_tuned(const Options& options, const Resampling& plan) {
   return Grid{{{{any_value}, {any_value}}}, plan.over}.applied(options, 0);
 }
 
-Layout Estimator::layout(const Sample& sample, const Options& options, Index pairs,
+Layout Estimator::layout(const Observations& sample, const Options& options, Index pairs,
                          Index rows) const {
   if (rows == 0) {
     const auto [before, after] = rows_lacking_lags(options);
@@ -66,10 +66,10 @@ Layout Estimator::layout(const Sample& sample, const Options& options, Index pai
   return {cols[0], cols[1], pairs, sample.confounds.cols, options.correlations_only, more};
 }
 
-void Estimator::fit(const Sample& sample, const Options& options, const Layout& layout,
+void Estimator::fit(const Observations& sample, const Options& options, const Layout& layout,
                     double* record) const {
   const Scratch scratch;
-  Problem problem = open_problem(scratch, sample, false);
+  CentredData problem = open_problem(scratch, sample, false);
   solve(scratch, problem, options, layout, record);
 }
 
@@ -86,11 +86,11 @@ void Estimator::solve_all(const Batch& batch) const {
 
 std::vector<double> Estimator::score_grid(const Grid& grid, const Search& search,
                                           const Options& options) const {
-  return search.scores(grid, [&](Arena& arena, const Search::Fold& fold) {
-    fold.fit_each_cell(arena, grid, options, layout(search.sample, options, search.k),
+  return search.scores(grid, [&](Arena& /*arena*/, const Search::Fold& fold) {
+    fold.fit_each_cell(grid, options, layout(search.sample, options, search.k),
                        [&](const Options& own, const Layout& fields, double* record) {
-                         const Scratch scratch(arena);
-                         Problem problem = fold.open(scratch);
+                         const Scratch scratch;
+                         CentredData problem = fold.open(scratch);
                          solve(scratch, problem, own, fields, record);
                        });
   });
@@ -105,10 +105,10 @@ Matrix<double> Estimator::test_steps(Arena& arena, const Design& design, const O
   fit(design.sample, options, all, observed);
   for (Index step = 0; step < steps && observed[all.correlations + step] > 0; ++step) {
     const Scratch scratch;
-    const Sample rest =
+    const Observations rest =
         step == 0 ? design.sample : given_pairs(scratch, design.sample, observed, all, step);
     const Layout first = layout(rest, options, 1);
-    design.for_each_order(rest, [&](Index i, const Sample& moved) {
+    design.for_each_order(rest, [&](Index i, const Observations& moved) {
       const Scratch local;
       double* record = local->take<double>(first.size);
       fit(moved, options, first, record);

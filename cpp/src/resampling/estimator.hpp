@@ -11,8 +11,8 @@ namespace cancor {
 class Estimator {
  public:
   /// Writes the record of a problem; `UnitColumns::write_record` does that for any weights.
-  virtual void solve(Arena& arena, Problem& problem, const Options& options, const Layout& layout,
-                     double* record) const = 0;
+  virtual void solve(Arena& arena, CentredData& problem, const Options& options,
+                     const Layout& layout, double* record) const = 0;
 
   /// The fields that its records have beyond those of ridge CCA.
   virtual Extras extras(const Options& /*options*/) const { return {.cross_loadings = true}; }
@@ -27,9 +27,9 @@ class Estimator {
 
   /// The layout for so many pairs; 0 stands for those that the options ask for, of problems with
   /// so many rows, or else all the sample's.
-  Layout layout(const Sample& sample, const Options& options, Index pairs = 0,
+  Layout layout(const Observations& sample, const Options& options, Index pairs = 0,
                 Index rows = 0) const;
-  void fit(const Sample& sample, const Options& options, const Layout& layout,
+  void fit(const Observations& sample, const Options& options, const Layout& layout,
            double* record) const;
   void solve_all(const Batch& batch) const;
 

@@ -9,7 +9,7 @@ namespace {
 
 /// The memory, up to a quarter of the rows. That gives way, down to an eighth, where it would leave
 /// few rows for columns that need no penalty.
-Index gap_of(const Sample& sample, Index folds, Index memory) {
+Index gap_of(const Observations& sample, Index folds, Index memory) {
   const Index n = sample.rows.count;
   const Index rest = n - ceil_div(n, folds);
   const Index cols = sample.sides[0].cols + sample.sides[1].cols + sample.confounds.cols;
@@ -31,9 +31,9 @@ Selection all_but(Arena& arena, const Selection& positions, Index count) {
   return {count - positions.count, index};
 }
 
-Folds::Folds(Arena& arena, const Sample& sample, const Resampling& plan)
+Folds::Folds(Arena& arena, const Observations& sample, const Resampling& plan)
     : sample_(sample), splits_(plan.splits), count_(std::ssize(plan.splits)), groups_(plan.groups) {
-  const Units units(arena, sample, plan.groups, "groups");  // Which checks the labels.
+  const SamplingUnits units(arena, sample, plan.groups, "groups");  // Which checks the labels.
   if (count_ > 0) {
     check_splits(arena);
   } else {
@@ -68,7 +68,7 @@ void Folds::check_splits(Arena& arena) {
 
 // In a random order, each unit joins the fold that has the fewest rows so far. A series is cut
 // into stretches instead.
-void Folds::deal_rows(Arena& arena, const Units& units, const Resampling& plan) {
+void Folds::deal_rows(Arena& arena, const SamplingUnits& units, const Resampling& plan) {
   const Index n = sample_.rows.count;
   count_ = plan.folds == 0 ? units.count : plan.folds;
   if (count_ < 2 || count_ > units.count) {
@@ -113,26 +113,26 @@ Selection Folds::with_gap(Arena& arena, const Selection& test) const {
   return {count, index};
 }
 
-Sample Folds::at_positions(Arena& arena, const Selection& positions) const {
-  Sample out = sample_;
+Observations Folds::at_positions(Arena& arena, const Selection& positions) const {
+  Observations out = sample_;
   out.rows = sample_.rows.at(arena, positions);
   return out;
 }
 
-Sample Folds::usable_among(Arena& arena, std::span<const Index> rows) const {
+Observations Folds::usable_among(Arena& arena, std::span<const Index> rows) const {
   Index* index = arena.take<Index>(std::ssize(rows));
   const Index* end = std::ranges::copy_if(rows, index, [&](Index row) { return usable_[row]; }).out;
-  Sample out = sample_;
+  Observations out = sample_;
   out.rows = {end - index, index};
   return out;
 }
 
-Sample Folds::train(Arena& arena, Index fold) const {
+Observations Folds::train(Arena& arena, Index fold) const {
   if (!dealt_) return usable_among(arena, splits_[fold].train);
   return at_positions(arena, all_but(arena, with_gap(arena, (*dealt_)[fold]), sample_.rows.count));
 }
 
-Sample Folds::test(Arena& arena, Index fold) const {
+Observations Folds::test(Arena& arena, Index fold) const {
   return dealt_ ? at_positions(arena, (*dealt_)[fold]) : usable_among(arena, splits_[fold].test);
 }
 
@@ -189,13 +189,13 @@ void Folds::for_each(double work_each, FunctionRef<void(Index, Arena&)> task, In
   });
 }
 
-Resampling inner_plan(Arena& arena, const Sample& sample, const Resampling& outer) {
+Resampling inner_plan(Arena& arena, const Observations& sample, const Resampling& outer) {
   Resampling plan{.fold_seed = outer.fold_seed,
                   .groups = outer.groups,
                   .memory = outer.memory,
                   .over = outer.over,
                   .tuned_sides = outer.tuned_sides};
-  plan.folds = std::min(plan.folds, Units(arena, sample, outer.groups, "groups").count);
+  plan.folds = std::min(plan.folds, SamplingUnits(arena, sample, outer.groups, "groups").count);
   return plan;
 }
 

@@ -18,11 +18,11 @@ Selection all_but(Arena& arena, const Selection& positions, Index count);
 
 class Folds {
  public:
-  Folds(Arena& arena, const Sample& sample, const Resampling& plan);
+  Folds(Arena& arena, const Observations& sample, const Resampling& plan);
 
   Index count() const { return count_; }
-  Sample train(Arena& arena, Index fold) const;
-  Sample test(Arena& arena, Index fold) const;
+  Observations train(Arena& arena, Index fold) const;
+  Observations test(Arena& arena, Index fold) const;
   TestRows held_out(Arena& arena, Index fold) const {
     return {arena, test(arena, fold), gap_ > 0, holds_out_few_groups(fold)};
   }
@@ -38,13 +38,13 @@ class Folds {
 
  private:
   void check_splits(Arena& arena);
-  void deal_rows(Arena& arena, const Units& units, const Resampling& plan);
+  void deal_rows(Arena& arena, const SamplingUnits& units, const Resampling& plan);
   /// The positions of a dealt fold's test rows and of the gap around them.
   Selection with_gap(Arena& arena, const Selection& test) const;
-  Sample at_positions(Arena& arena, const Selection& positions) const;
-  Sample usable_among(Arena& arena, std::span<const Index> rows) const;
+  Observations at_positions(Arena& arena, const Selection& positions) const;
+  Observations usable_among(Arena& arena, std::span<const Index> rows) const;
 
-  Sample sample_;
+  Observations sample_;
   std::span<const Split> splits_;
   Index count_;
   Index gap_ = 0;  // Rows on each side of a fold of a series, which it does not train on.
@@ -54,6 +54,6 @@ class Folds {
 };
 
 /// The plan that tunes penalties within part of another plan's rows.
-Resampling inner_plan(Arena& arena, const Sample& sample, const Resampling& outer);
+Resampling inner_plan(Arena& arena, const Observations& sample, const Resampling& outer);
 
 }  // namespace cancor

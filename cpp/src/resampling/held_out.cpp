@@ -1,20 +1,22 @@
 #include "resampling/held_out.hpp"
 
-#include "fitting/problem.hpp"
+#include "fitting/centred_data.hpp"
 #include "resampling/folds.hpp"
 
 namespace cancor {
 
-TestRows::TestRows(Arena& arena, const Sample& held_out, bool of_series, bool of_few_groups)
+TestRows::TestRows(Arena& arena, const Observations& held_out, bool of_series, bool of_few_groups)
     : sample(held_out), rows(select_rows(arena, held_out, false)), few_groups(of_few_groups) {
   const Index count = sample.confounds.cols;
   if (!of_series || count == 0 || rows.count < 2 * count + fewest_held_out) return;
   confounds = open_problem(arena, sample, false).sides[0].confound_basis;
 }
 
-void HeldOut::record(Index fold, const TestRows& test, const PairedSums& sums, Index first,
-                     Index count) {
+void HeldOut::describe(Index fold, const TestRows& test) {
   sizes_[fold] = {test.rows.count < fewest_held_out, test.few_groups};
+}
+
+void HeldOut::record(Index fold, const PairedSums& sums, Index first, Index count) {
   for (Index pair = 0; pair < count; ++pair) {
     values_[fold * pairs_ + first + pair] = {sums.correlation(pair), sums.products(pair)};
   }

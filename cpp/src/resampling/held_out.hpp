@@ -10,14 +10,14 @@ namespace cancor {
 struct TestRows {
   /// A series has few independent stretches, so the fitted effects of confounds err, and both
   /// scores would share that error. Its correlations are partial ones, where there are rows enough.
-  TestRows(Arena& arena, const Sample& held_out, bool of_series, bool of_few_groups = false);
+  TestRows(Arena& arena, const Observations& held_out, bool of_series, bool of_few_groups = false);
 
   PairedSums score(Arena& arena, const double* record, const Layout& layout,
                    const ScoreSink* sink = nullptr) const {
     return score_sample(arena, record, layout, sample, rows, confounds, sink);
   }
 
-  Sample sample;
+  Observations sample;
   Rows rows;
   Matrix<double> confounds;  ///< Their basis on these rows, or nothing.
   bool few_groups;
@@ -28,8 +28,9 @@ class HeldOut {
  public:
   HeldOut(Index folds, Index pairs) : pairs_(pairs), sizes_(folds), values_(folds * pairs) {}
 
+  void describe(Index fold, const TestRows& test);
   /// Takes `count` pairs, from `first` on.
-  void record(Index fold, const TestRows& test, const PairedSums& sums, Index first, Index count);
+  void record(Index fold, const PairedSums& sums, Index first, Index count);
   bool pooled() const;
   double in_fold(Index fold, Index pair) const;
   double overall(Index pair) const;

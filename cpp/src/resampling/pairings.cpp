@@ -8,7 +8,7 @@ namespace {
 /// A series is shifted by up to this much each way, so that no stretch wraps round.
 Index reach_of(const Selection& series) { return series.count / 4; }
 
-std::vector<Selection> parts_of(Arena& arena, const Sample& sample, const Labels& labels,
+std::vector<Selection> parts_of(Arena& arena, const Observations& sample, const Labels& labels,
                                 const char* name) {
   if (labels.count == 0) return {Selection{sample.rows.count}};
   const Groups groups(arena, labels, sample.rows, sample.sides[0].rows, name);
@@ -21,7 +21,7 @@ std::vector<Selection> parts_of(Arena& arena, const Sample& sample, const Labels
 
 }  // namespace
 
-Pairings::Pairings(Arena& arena, const Sample& sample, const Resampling& plan)
+Pairings::Pairings(Arena& arena, const Observations& sample, const Resampling& plan)
     : plan_(plan), count_(plan.resamples) {
   if (!plan.permutations.empty() && plan.whole_groups.count + plan.groups.count > 0) {
     throw Error("permutations are the whole design; leave out blocks and groups");
@@ -40,7 +40,7 @@ Pairings::Pairings(Arena& arena, const Sample& sample, const Resampling& plan)
   }
 }
 
-void Pairings::sort_groups(Arena& arena, const Sample& sample) {
+void Pairings::sort_groups(Arena& arena, const Observations& sample) {
   parts_ = parts_of(arena, sample, plan_.whole_groups, "groups");
   const auto block_of = [&](Index position) {
     return plan_.groups.count > 0 ? plan_.groups.codes[sample.rows.source(position)] : 0;
@@ -65,7 +65,7 @@ void Pairings::sort_groups(Arena& arena, const Sample& sample) {
                       "test their means"));
 }
 
-void Pairings::check_permutations(const Sample& sample) {
+void Pairings::check_permutations(const Observations& sample) {
   const Index n = sample.sides[0].rows;
   if (sample.rows.count < n) {
     throw Error(
@@ -82,7 +82,7 @@ void Pairings::check_permutations(const Sample& sample) {
   }
 }
 
-void Pairings::choose_stretches(Arena& arena, const Sample& sample) {
+void Pairings::choose_stretches(Arena& arena, const Observations& sample) {
   parts_ = parts_of(arena, sample, plan_.groups, "blocks");
   Index reach = 0;
   for (const Selection& series : parts_) {

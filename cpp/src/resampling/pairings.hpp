@@ -15,7 +15,7 @@ class Pairings {
   static bool needed(const Resampling& plan) {
     return plan.whole_groups.count > 0 || !plan.permutations.empty() || plan.memory > 0;
   }
-  Pairings(Arena& arena, const Sample& sample, const Resampling& plan);
+  Pairings(Arena& arena, const Observations& sample, const Resampling& plan);
 
   /// The pairings besides the observed one.
   Index count() const { return count_; }
@@ -30,9 +30,9 @@ class Pairings {
   const Index* y_rows(Arena& arena, Index pairing) const;
 
  private:
-  void sort_groups(Arena& arena, const Sample& sample);
-  void check_permutations(const Sample& sample);
-  void choose_stretches(Arena& arena, const Sample& sample);
+  void sort_groups(Arena& arena, const Observations& sample);
+  void check_permutations(const Observations& sample);
+  void choose_stretches(Arena& arena, const Observations& sample);
   void shuffle_groups(Index pairing, Index* out) const;
   void shift(Index pairing, Index* out) const;
 

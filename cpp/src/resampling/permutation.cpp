@@ -29,12 +29,13 @@ PermutationTest permutation_test(const Data& data, const Options& options, const
   if (plan.resamples < 1) throw Error("n_resamples must be at least 1");
   Call call(options.execution);
   const Scratch scratch;
-  Sample sample = usable_sample(scratch, data, options, plan.whole_groups, "permutation_test");
+  Observations sample =
+      usable_sample(scratch, data, options, plan.whole_groups, "permutation_test");
   const Estimator& estimator = estimator_for(as_tuned(options, plan));
   const Index k = estimator.layout(sample, options).components;
   // Each side's views depend on its own rows alone, so no order changes them.
   sample = with_fitted_views(scratch, sample, select_rows(scratch, sample, false));
-  const Units blocks(scratch, sample, plan.groups, "blocks");
+  const SamplingUnits blocks(scratch, sample, plan.groups, "blocks");
   std::optional<Pairings> pairings;
   if (Pairings::needed(plan)) pairings.emplace(scratch, sample, plan);
   const Index count = pairings ? pairings->count() : plan.resamples;
@@ -48,11 +49,12 @@ PermutationTest permutation_test(const Data& data, const Options& options, const
                           .tuned_sides = plan.tuned_sides};
   const auto retest = [&](const Design& design, const Matrix<double>& results) {
     as_array(results).col(0) = -1;
-    design.for_each_order(design.sample, [&](Index i, const Sample& moved) {
+    design.for_each_order(design.sample, [&](Index i, const Observations& moved) {
       results(i, 0) = best_tuned_score(moved, options, tuning);
     });
   };
-  const auto test = [&](const Sample& rows, const Units* within, Index first, Index last) {
+  const auto test = [&](const Observations& rows, const SamplingUnits* within, Index first,
+                        Index last) {
     const Design design{rows, options.sets, plan, within, pairings ? &*pairings : nullptr,
                         call, retest};
     const Options own = plan.tune_penalties ? with_tuned_penalties(rows, options, tuning) : options;

@@ -15,17 +15,17 @@ struct Search {
     Index k;
     bool* degenerate;  ///< For each cell.
 
-    Problem open(Arena& arena) const { return training.open(arena, number); }
+    CentredData open(Arena& arena) const { return training.open(arena, number); }
     /// Takes the sums of the pairs of some cells, cell after cell.
     void record(Index first, Index cells, const PairedSums& sums) const {
-      held_out.record(number, test, sums, first * k, cells * k);
+      held_out.record(number, sums, first * k, cells * k);
     }
     /// Records the score of what `fit` writes for each cell's options.
-    void fit_each_cell(Arena& arena, const Grid& grid, const Options& options, const Layout& layout,
+    void fit_each_cell(const Grid& grid, const Options& options, const Layout& layout,
                        FunctionRef<void(const Options&, const Layout&, double* record)> fit) const;
   };
 
-  const Sample& sample;
+  const Observations& sample;
   const Folds& folds;
   const Training& training;
   Index k;
@@ -36,12 +36,14 @@ struct Search {
 };
 
 /// The axes of a problem's sides, for a grid of penalties.
-Decomposition decompose_for(const Grid& grid, Arena& arena, Problem& problem,
+Decomposition decompose_for(const Grid& grid, Arena& arena, CentredData& problem,
                             const Options& options);
 
 /// The options with the setting that `tune`, by default, picks within some rows of an outer plan.
-Options with_tuned_penalties(const Sample& sample, const Options& options, const Resampling& outer);
+Options with_tuned_penalties(const Observations& sample, const Options& options,
+                             const Resampling& outer);
 /// Its held-out score.
-double best_tuned_score(const Sample& sample, const Options& options, const Resampling& outer);
+double best_tuned_score(const Observations& sample, const Options& options,
+                        const Resampling& outer);
 
 }  // namespace cancor

@@ -22,7 +22,7 @@ struct Stretch {
   const Index* block;  ///< For each of them.
 };
 
-Stretch middle_stretch(Arena& arena, const Sample& sample, const Labels& labels) {
+Stretch middle_stretch(Arena& arena, const Observations& sample, const Labels& labels) {
   const Index n = sample.rows.count;
   const Index count = std::min(n, std::clamp<Index>(n / 8, 2048, 8192));
   const Index first = (n - count) / 2;
@@ -194,7 +194,8 @@ Index serial_memory(const Data& data, const Options& options, const Resampling& 
   const auto [before, after] = rows_lacking_lags(options);
   known_series |= has_lags(options);
   const Options plain{.drop_missing = options.drop_missing, .fill_missing = options.fill_missing};
-  Sample sample = with_fixed_views(scratch, single_sample(data, "resampling"), data.further, plain);
+  Observations sample =
+      with_fixed_views(scratch, single_sample(data, "resampling"), data.further, plain);
   const Rows rows = select_rows(scratch, sample, options.drop_missing);
   sample.rows = rows;
   if (rows.count > 0) sample = with_fitted_views(scratch, sample, rows);

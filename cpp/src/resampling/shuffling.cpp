@@ -5,7 +5,8 @@ namespace {
 
 // Differences from a block's first row make a column that is constant there exactly so. The mean of
 // all rows goes back in, with the type's epsilon, since rounding is judged against magnitude.
-Table centred_within(Arena& arena, const Table& table, const Selection& rows, const Units& blocks) {
+Table centred_within(Arena& arena, const Table& table, const Selection& rows,
+                     const SamplingUnits& blocks) {
   if (table.cols == 0) return table;
   const auto out = matrix(arena, table.rows, table.cols);
   double* epsilons = arena.take<double>(table.cols);
@@ -42,13 +43,13 @@ Table centred_within(Arena& arena, const Table& table, const Selection& rows, co
 Matrix<double> residuals_of(Arena& arena, const Reader& reader, const Columns<double>& columns) {
   double* gain = zero_vector(arena, columns.size());
   for (Index j = 0; j < columns.size(); ++j)
-    gain[j] = indicator(columns.gain[j] > 0) / reader.state(State::scale, j);
+    gain[j] = indicator(columns.gain[j] > 0) / reader.state(ColumnStats::scale, j);
   const auto out = matrix(arena, reader.rows.count, reader.table.cols);
   reader.standardised(reader.state, gain).load(0, 0, out);
   return out;
 }
 
-Sample with_y(Arena& arena, Sample sample, const Matrix<double>& values) {
+Observations with_y(Arena& arena, Observations sample, const Matrix<double>& values) {
   const auto table = matrix(arena, sample.sides[1].rows, values.cols);
   for (Index i = 0; i < values.rows; ++i)
     copy(values.middle_rows(i, 1), table.middle_rows(sample.rows.source(i), 1));
@@ -56,7 +57,7 @@ Sample with_y(Arena& arena, Sample sample, const Matrix<double>& values) {
   return sample;
 }
 
-Sample centred_within(Arena& arena, Sample sample, const Units& blocks) {
+Observations centred_within(Arena& arena, Observations sample, const SamplingUnits& blocks) {
   for (Table* table : {&sample.sides.front(), &sample.sides.back(), &sample.confounds}) {
     *table = centred_within(arena, *table, sample.rows, blocks);
   }

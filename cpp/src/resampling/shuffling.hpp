@@ -15,7 +15,8 @@ namespace cancor {
 /// Shuffles coordinates within their blocks, and flips the signs of contrasts.
 class Shuffler {
  public:
-  Shuffler(Arena& arena, const Sample& sample, const Complement& complement, const Resampling& plan)
+  Shuffler(Arena& arena, const Observations& sample, const Complement& complement,
+           const Resampling& plan)
       : count_(complement.kept().count), seed_(plan.seed), flips_(complement.contrasts()) {
     if (plan.groups.count == 0) return;
     blocks_.emplace(arena, plan.groups, sample.rows.at(arena, complement.kept()),
@@ -59,9 +60,9 @@ class Shuffler {
 Matrix<double> residuals_of(Arena& arena, const Reader& reader, const Columns<double>& columns);
 
 /// The sample with Y replaced by `values`, which has a row for each selected one.
-Sample with_y(Arena& arena, Sample sample, const Matrix<double>& values);
+Observations with_y(Arena& arena, Observations sample, const Matrix<double>& values);
 
 /// The sample with every block's mean made the same.
-Sample centred_within(Arena& arena, Sample sample, const Units& blocks);
+Observations centred_within(Arena& arena, Observations sample, const SamplingUnits& blocks);
 
 }  // namespace cancor

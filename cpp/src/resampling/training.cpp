@@ -12,14 +12,14 @@ constexpr Index many_folds = 32;
 constexpr double most_cancellation = 16;
 
 /// A copy of the problem whose readers have states of their own.
-Problem with_own_states(Arena& arena, Problem problem) {
+CentredData with_own_states(Arena& arena, CentredData problem) {
   for (Reader& reader : problem.sides) reader.state = copied(arena, reader.state);
   return problem;
 }
 
 }  // namespace
 
-Training::Training(Arena& arena, const Sample& sample, const Folds& folds, Demands demands,
+Training::Training(Arena& arena, const Observations& sample, const Folds& folds, Demands demands,
                    bool may_subtract)
     : sample_(sample), folds_(folds) {
   const bool wide = std::max(sample.sides[0].cols, sample.sides[1].cols) + 1 >= sample.rows.count;
@@ -47,10 +47,10 @@ void Training::measure_all(Arena& arena) {
 }
 
 Covariances<double> Training::measure_part(Arena& arena, const Rows& rows) const {
-  Problem part = with_own_states(arena, *whole_);
+  CentredData part = with_own_states(arena, *whole_);
   part.sides = read_like(arena, part, rows);
   for (Reader& reader : part.sides) reader.settled = true;  // All parts need the same shift.
-  part.facts = facts_of(rows);
+  part.sample_size = sample_size_of(rows);
   return part.measured(arena).sums;
 }
 
@@ -82,9 +82,9 @@ bool Training::measure_by_parts(Arena& arena) {
   total_ = room_for_sums(arena, whole_->sides);
   copy(parts[0], total_);
   for (Index fold = 1; fold < count; ++fold) combine(total_, total_, 1, parts[fold]);
-  const double growth = error_growth(work_of(count), total_.facts.error_growth);
-  total_.facts = whole_->facts;
-  total_.facts.error_growth = growth;
+  const double growth = error_growth(work_of(count), total_.sample_size.error_growth);
+  total_.sample_size = whole_->sample_size;
+  total_.sample_size.error_growth = growth;
   for (const int s : {0, 1}) {
     whole_->sides[s].state = total_.states[s];
     if (!is_sound(whole_->sides[s], total_.bases[s])) return false;
@@ -96,14 +96,14 @@ bool Training::measure_by_parts(Arena& arena) {
 // What is null on all rows is null on some of them, so no fold need prove it again.
 void Training::gather_evidence(Arena& arena, int side) {
   const Reader& reader = whole_->sides[side];
-  Evidence& known = whole_->known[side];
+  RankEvidence& known = whole_->known[side];
   known.digits = no_digits(arena, reader.table.cols);
   read_digits(reader.table, reader.rows, known.digits);
   if (total_.bases[side] != nullptr) return;  // Sums in a basis show their own nulls.
   const Scratch scratch(arena);
   const auto gram = correlate_copy(scratch, total_, side);
   if (has_full_rank(gram)) return;
-  const Evidence evidence = whole_->evidence()[side];
+  const RankEvidence evidence = whole_->evidence()[side];
   const std::array evidences{&evidence};
   const auto factors = factorise<double>(scratch, gram, {evidences, infinity, true, true});
   if (!factors.doubtful)
@@ -113,13 +113,13 @@ void Training::gather_evidence(Arena& arena, int side) {
 // The columns R are residuals on the basis Q of all rows, so Q'R = 0 and Q'Q = I, and their sums
 // over the training rows follow from the rows left out. With G and C the centred Q'Q and Q'R
 // there, the new residuals are R - Q D for D = G^-1 C, and their scatter is smaller by C' D.
-bool Training::refit_confounds(Arena& arena, Problem& problem, const Rows& left_out,
+bool Training::refit_confounds(Arena& arena, CentredData& problem, const Rows& left_out,
                                const Covariances<double>& sums,
                                std::array<double*, 2> summed) const {
   const auto readers = read_like(arena, *whole_, left_out);
   const Matrix<double>& basis = readers[0].confound_basis;
   const Index r = basis.cols;
-  const double mass = sums.facts.mass;
+  const double mass = sums.sample_size.mass;
   const auto totals = zeros(arena, 1, r);
   for (Index i = 0; i < basis.rows; ++i) add_row(totals, 0, -left_out.root(i), basis, i);
   const auto square = zeros(arena, r, r);
@@ -141,14 +141,15 @@ bool Training::refit_confounds(Arena& arena, Problem& problem, const Rows& left_
     if (own != nullptr) cross = product(arena, cross, own->from_columns, {.right = Part::upper});
     for (Index c = 0; c < r; ++c) {
       scale_row(cross, c, -1.0);
-      add_row(cross, c, -totals(0, c), state, State::drift);
+      add_row(cross, c, -totals(0, c), state, ColumnStats::drift);
     }
     lost[s] = zeros(arena, r + 2, state.cols);
     multiply(lost[s].top(r), inverse, cross);
     const auto change = cross_product(arena, inverse, lost[s].top(r));
-    add_row(lost[s], r, sqrt(mass), state, State::drift);
-    for (Index c = 0; c < r; ++c) add_row(state, State::drift, -totals(0, c) / mass, change, c);
-    add_row(lost[s], r + 1, sqrt(mass), state, State::drift);
+    add_row(lost[s], r, sqrt(mass), state, ColumnStats::drift);
+    for (Index c = 0; c < r; ++c)
+      add_row(state, ColumnStats::drift, -totals(0, c) / mass, change, c);
+    add_row(lost[s], r + 1, sqrt(mass), state, ColumnStats::drift);
     gained[s] = copied(arena, lost[s]);
     scale_row(gained[s], r + 1, -1.0);
     multiply(sums.within[s], transposed(lost[s]), gained[s],
@@ -159,7 +160,7 @@ bool Training::refit_confounds(Arena& arena, Problem& problem, const Rows& left_
     const auto of_columns = own == nullptr ? change : product(arena, change, own->to_columns);
     for (Index c = 0; c < r; ++c) add_row(effects, c, 1.0, of_columns, c);
     for (Index j = 0; j < state.cols; ++j) {
-      state(State::square, j) = sums.within[s](j, j);
+      state(ColumnStats::square, j) = sums.within[s](j, j);
       for (Index c = 0; c < r; ++c) summed[s][j] += change(c, j) * change(c, j);
     }
   }
@@ -167,14 +168,14 @@ bool Training::refit_confounds(Arena& arena, Problem& problem, const Rows& left_
   return true;
 }
 
-std::optional<Problem> Training::without(Arena& arena, Index fold,
-                                         const Selection& left_out) const {
+std::optional<CentredData> Training::without(Arena& arena, Index fold,
+                                             const Selection& left_out) const {
   const Rows rows = whole_->sides[0].rows.part(arena, left_out);
   Rows rest = whole_->sides[0].rows;
   rest.count -= rows.count;
   rest.mass -= rows.mass;
   rest.n = effective_size(rest.mass * rest.unit, work_of(rest.count));
-  double growth = total_.facts.mass / rest.mass;
+  double growth = total_.sample_size.mass / rest.mass;
   if (std::max(sample_.sides[0].cols, sample_.sides[1].cols) >= rest.count ||
       !(growth > 0 && growth < most_cancellation) || !(rows.mass > 0)) {
     return std::nullopt;
@@ -183,14 +184,14 @@ std::optional<Problem> Training::without(Arena& arena, Index fold,
   auto* sums = arena.filled(
       1, parts_ == nullptr ? measure_part(arena, rows) : room_for_sums(arena, whole_->sides));
   combine(*sums, total_, -1, parts_ == nullptr ? *sums : parts_[fold]);
-  Problem problem = *whole_;
-  problem.facts = facts_of(rest);
-  problem.facts.dimension = whole_->facts.dimension - work_of(rows.count);
-  sums->facts = problem.facts;
+  CentredData problem = *whole_;
+  problem.sample_size = sample_size_of(rest);
+  problem.sample_size.dimension = whole_->sample_size.dimension - work_of(rows.count);
+  sums->sample_size = problem.sample_size;
   problem.sums = sums;
   // The sizes of the terms behind each sum of squares, which set its rounding error.
   const auto squares = [&](int s) {
-    return copied(arena, total_.states[s].middle_rows(State::square, 1)).data;
+    return copied(arena, total_.states[s].middle_rows(ColumnStats::square, 1)).data;
   };
   const std::array summed{squares(0), squares(1)};
   if (problem.sides[0].confound_basis.cols > 0 &&
@@ -203,15 +204,15 @@ std::optional<Problem> Training::without(Arena& arena, Index fold,
     reader.rows = rest;
     for (Index j = 0; j < reader.table.cols; ++j) {
       if (summed[s][j] > 0)
-        growth = max(growth, summed[s][j] / abs(reader.state(State::square, j)));
+        growth = max(growth, summed[s][j] / abs(reader.state(ColumnStats::square, j)));
     }
     if (!(growth < most_cancellation) || !is_sound(reader, sums->bases[s])) return std::nullopt;
   }
-  sums->facts.error_growth = total_.facts.error_growth * growth;
+  sums->sample_size.error_growth = total_.sample_size.error_growth * growth;
   return problem;
 }
 
-Problem Training::open(Arena& arena, Index fold) const {
+CentredData Training::open(Arena& arena, Index fold) const {
   const auto left_out = whole_ != nullptr ? folds_.left_out(arena, fold) : std::nullopt;
   if (auto problem = left_out ? without(arena, fold, *left_out) : std::nullopt) {
     const Rows rows =
@@ -222,9 +223,9 @@ Problem Training::open(Arena& arena, Index fold) const {
   return open_problem(arena, folds_.train(arena, fold), false);
 }
 
-Problem Training::open_all(Arena& arena) const {
+CentredData Training::open_all(Arena& arena) const {
   if (whole_ == nullptr) return open_problem(arena, sample_, false);
-  Problem problem = *whole_;
+  CentredData problem = *whole_;
   auto* sums = arena.filled(1, room_for_sums(arena, problem.sides));
   copy(total_, *sums);
   problem.sums = sums;
@@ -241,8 +242,8 @@ bool Training::solve_from_sums(Index fold, const Options& options, const Layout&
   const auto left_out = folds_.left_out(scratch, fold);
   const auto problem = left_out ? without(scratch, fold, *left_out) : std::nullopt;
   if (!problem) return false;
-  Measured measured{*problem->sums, problem->known};
-  measured.sums.facts.reg = {options.x.value, options.y.value};
+  CrossProducts measured{*problem->sums, problem->known};
+  measured.sums.sample_size.reg = {options.x.value, options.y.value};
   if (!solve_measured(scratch, measured, options, layout, record)) return false;
   // Only the rows can say whether a correlation of 1 is forced.
   const double* correlations = record + layout.correlations;

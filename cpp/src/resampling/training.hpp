@@ -10,16 +10,16 @@ namespace cancor {
 
 class Training {
  public:
-  using Demands = FunctionRef<std::optional<std::array<Demand, 2>>(const Problem&)>;
+  using Demands = FunctionRef<std::optional<std::array<AccuracyNeed, 2>>(const CentredData&)>;
 
   /// All folds are measured in the same bases, chosen for what will be demanded of the sides.
-  Training(Arena& arena, const Sample& sample, const Folds& folds, Demands demands,
+  Training(Arena& arena, const Observations& sample, const Folds& folds, Demands demands,
            bool may_subtract = true);
 
   /// A fold's problem: already measured, unless it is wide or subtraction would lose digits.
-  Problem open(Arena& arena, Index fold) const;
+  CentredData open(Arena& arena, Index fold) const;
   /// The problem of all rows.
-  Problem open_all(Arena& arena) const;
+  CentredData open_all(Arena& arena) const;
 
   /// Of very many folds, listing the training rows would cost more than solving. This tries
   /// without them, and says whether the record is accurate.
@@ -34,14 +34,14 @@ class Training {
   /// Finds what every fold may take for granted about a side.
   void gather_evidence(Arena& arena, int side);
   /// The problem less some rows. Its readers still have all of them.
-  std::optional<Problem> without(Arena& arena, Index fold, const Selection& left_out) const;
+  std::optional<CentredData> without(Arena& arena, Index fold, const Selection& left_out) const;
   /// Fits the confounds again without some rows. Returns false if they then lose a direction.
-  bool refit_confounds(Arena& arena, Problem& problem, const Rows& left_out,
+  bool refit_confounds(Arena& arena, CentredData& problem, const Rows& left_out,
                        const Covariances<double>& sums, std::array<double*, 2> summed) const;
 
-  const Sample& sample_;
+  const Observations& sample_;
   const Folds& folds_;
-  Problem* whole_ = nullptr;  // Null where no fold can gain.
+  CentredData* whole_ = nullptr;  // Null where no fold can gain.
   Covariances<double> total_{};
   Covariances<double>* parts_ = nullptr;  // Of the rows that each fold leaves out, if kept.
 };

@@ -6,7 +6,7 @@ namespace {
 
 /// Ten penalties from well under the smallest eigenvalue of the covariance to well over the
 /// largest.
-std::vector<double> spanning_grid(const Axes& axes) {
+std::vector<double> spanning_grid(const PrincipalAxes& axes) {
   constexpr int size = 10;
   const double unit =
       axes.scaled ? 1 : penalty_of(1.0, false, axes.columns.std, axes.columns.size()).unit;
@@ -48,7 +48,7 @@ Grid completed(Grid grid, const Search& search, const Options& options) {
   const Scratch scratch;
   Grid found = grid;
   if (grid.over == Setting::reg && options.sets.empty()) {
-    Problem problem = training.open_all(scratch);
+    CentredData problem = training.open_all(scratch);
     const auto parts = decompose_for(grid, scratch, problem, options)
                            .leading({options.features[0].pca, options.features[1].pca});
     found = {{spanning_grid(parts.axes[0]), spanning_grid(parts.axes[1])}};
@@ -72,15 +72,15 @@ Grid completed(Grid grid, const Search& search, const Options& options) {
   return grid;
 }
 
-Tuning tune_sample(const Sample& sample, const Options& options, const Resampling& plan, Grid grid,
-                   Call* progress) {
+Tuning tune_sample(const Observations& sample, const Options& options, const Resampling& plan,
+                   Grid grid, Call* progress) {
   const Scratch scratch;
   grid.tied |= !options.sets.empty();
   const Estimator& estimator =
       estimator_for(as_tuned(options, {.tune_penalties = true, .over = grid.over}));
   const Index k = estimator.layout(sample, options, 0, sample.rows.count).components;
   const Folds folds(scratch, sample, plan);
-  const auto demands = [](const Problem& /*whole*/) {
+  const auto demands = [](const CentredData& /*whole*/) {
     return std::optional(std::array{tuning_demand, tuning_demand});
   };
   const Training training(
@@ -105,7 +105,7 @@ Tuning tune_sample(const Sample& sample, const Options& options, const Resamplin
   return out;
 }
 
-Tuning tune_within(const Sample& sample, Options options, const Resampling& outer) {
+Tuning tune_within(const Observations& sample, Options options, const Resampling& outer) {
   const Scratch scratch;
   options.components = 1;
   Grid grid{{}, outer.over};
@@ -125,7 +125,7 @@ Options Grid::applied(Options options, Index cell) const {
   return options;
 }
 
-Decomposition decompose_for(const Grid& grid, Arena& arena, Problem& problem,
+Decomposition decompose_for(const Grid& grid, Arena& arena, CentredData& problem,
                             const Options& options) {
   std::array<bool, 2> penalised{};
   std::array<double, 2> most{};
@@ -143,18 +143,18 @@ Decomposition decompose_for(const Grid& grid, Arena& arena, Problem& problem,
 }
 
 void Search::Fold::fit_each_cell(
-    Arena& arena, const Grid& grid, const Options& options, const Layout& layout,
+    const Grid& grid, const Options& options, const Layout& layout,
     FunctionRef<void(const Options&, const Layout&, double*)> fit) const {
-  double* fitted = arena.take<double>(layout.size);
-  for (Index cell = 0; cell < grid.cells(); ++cell) {
+  parallel_for(grid.cells(), infinity, [&](Index cell) {
+    const Scratch scratch;
+    double* fitted = scratch->take<double>(layout.size);
     try {
       fit(grid.applied(options, cell), layout, fitted);
-      const Scratch scratch(arena);
       record(cell, 1, test.score(scratch, fitted, layout));
     } catch (const DegenerateError&) {
       degenerate[cell] = true;
     }
-  }
+  });
 }
 
 std::vector<double> Search::scores(const Grid& grid,
@@ -167,8 +167,9 @@ std::vector<double> Search::scores(const Grid& grid,
       work_of(std::min({sample.sides[0].cols, sample.sides[1].cols, sample.rows.count}));
   const double work = fitting_work(sample) + work_of(cells, 5e4 + 4 * rank * rank * (rank + 100));
   folds.for_each(work, [&](Index fold, Arena& arena) {
-    score(arena,
-          {training, fold, folds.held_out(arena, fold), held_out, k, degenerate + fold * cells});
+    const TestRows test = folds.held_out(arena, fold);
+    held_out.describe(fold, test);
+    score(arena, {training, fold, test, held_out, k, degenerate + fold * cells});
     if (progress != nullptr) progress->advance(1);
   });
   std::vector<double> out(cells);
@@ -181,14 +182,15 @@ std::vector<double> Search::scores(const Grid& grid,
   return out;
 }
 
-double best_tuned_score(const Sample& sample, const Options& options, const Resampling& outer) {
+double best_tuned_score(const Observations& sample, const Options& options,
+                        const Resampling& outer) {
   double best = -1;
   for (const double score : tune_within(sample, options, outer).scores)
     best = std::fmax(best, score);
   return best;
 }
 
-Options with_tuned_penalties(const Sample& sample, const Options& options,
+Options with_tuned_penalties(const Observations& sample, const Options& options,
                              const Resampling& outer) {
   const auto [x, y] = tune_within(sample, options, outer).best;
   return Grid{{{{x}, {y}}}, outer.over}.applied(options, 0);

@@ -5,11 +5,11 @@
 
 namespace cancor {
 
-Sample usable_sample(Arena& arena, const Data& data, const Options& options, const Labels& groups,
-                     const char* caller) {
+Observations usable_sample(Arena& arena, const Data& data, const Options& options,
+                           const Labels& groups, const char* caller) {
   check_sets(data, options);
   if (options.window != 0) throw Error(message(caller, " takes no window"));
-  Sample sample =
+  Observations sample =
       with_fixed_views(arena, single_sample(data, caller), data.further, options, groups);
   sample.rows = select_rows(arena, sample, options.drop_missing);
   require_two_rows(static_cast<double>(sample.rows.count));
@@ -25,7 +25,8 @@ Sample usable_sample(Arena& arena, const Data& data, const Options& options, con
   return sample;
 }
 
-Units::Units(Arena& arena, const Sample& sample, const Labels& labels, const char* name)
+SamplingUnits::SamplingUnits(Arena& arena, const Observations& sample, const Labels& labels,
+                             const char* name)
     : of_row(arena.take<Index>(sample.rows.count)) {
   if (labels.count == 0) {
     count = sample.rows.count;
@@ -40,12 +41,12 @@ Units::Units(Arena& arena, const Sample& sample, const Labels& labels, const cha
   }
 }
 
-Units::Units(Arena& arena, Index rows, Index length)
+SamplingUnits::SamplingUnits(Arena& arena, Index rows, Index length)
     : count(rows / length), margin(length / 4), of_row(arena.take<Index>(rows)) {
   for (Index i = 0; i < rows; ++i) of_row[i] = i * count / rows;
 }
 
-double fitting_work(const Sample& sample) {
+double fitting_work(const Observations& sample) {
   const double cols = work_of(sample.sides[0].cols + sample.sides[1].cols + lanes);
   const double rank = min(cols, work_of(sample.rows.count));
   return 1e5 + work_of(sample.rows.count, cols, rank + 60) + 10 * rank * rank * rank;

@@ -7,14 +7,14 @@ namespace cancor {
 
 /// The sample less the rows that are dropped or weightless. Throws at any bad value, so that a
 /// procedure fails before it starts.
-Sample usable_sample(Arena& arena, const Data& data, const Options& options, const Labels& groups,
-                     const char* caller);
+Observations usable_sample(Arena& arena, const Data& data, const Options& options,
+                           const Labels& groups, const char* caller);
 
 /// The units that are resampled: groups of rows, or else single rows.
-struct Units {
-  Units(Arena& arena, const Sample& sample, const Labels& labels, const char* name);
+struct SamplingUnits {
+  SamplingUnits(Arena& arena, const Observations& sample, const Labels& labels, const char* name);
   /// Stretches of about `length` rows.
-  Units(Arena& arena, Index rows, Index length);
+  SamplingUnits(Arena& arena, Index rows, Index length);
 
   Index count = 0;
   Index margin = 0;  ///< Rows at the edge of a unit that depend on the next one.
@@ -22,6 +22,6 @@ struct Units {
 };
 
 /// Operations in one fit of the sample, roughly.
-double fitting_work(const Sample& sample);
+double fitting_work(const Observations& sample);
 
 }  // namespace cancor

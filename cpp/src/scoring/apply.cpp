@@ -132,7 +132,8 @@ void score(const Records& records, const Data& data, const Options& options, Arr
       return std::fill(out + problem * k, out + (problem + 1) * k, not_a_number);
     }
     const Scratch scratch;
-    const Sample sample = with_fixed_views(scratch, shape.at(data, problem), data.further, options);
+    const Observations sample =
+        with_fixed_views(scratch, shape.at(data, problem), data.further, options);
     const Rows rows = select_rows(scratch, sample, options.drop_missing);
     require_two_rows(static_cast<double>(rows.count));
     const PairedSums sums = score_sample(scratch, record, layout, sample, rows);

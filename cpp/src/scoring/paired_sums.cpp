@@ -98,7 +98,7 @@ std::array<double, 3> PairedSums::products_in(Index pair) const {
 }
 
 PairedSums score_sample(Arena& arena, const double* record, const Layout& layout,
-                        const Sample& sample, const Rows& rows, const Matrix<double>& basis,
+                        const Observations& sample, const Rows& rows, const Matrix<double>& basis,
                         const ScoreSink* sink) {
   const auto scores_of = [&](int side) {
     return MappedRows(arena, scoring_map(arena, record, layout, side), sample.sides[side],

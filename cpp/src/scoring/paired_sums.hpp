@@ -39,8 +39,8 @@ using ScoreSink = FunctionRef<void(int side, Index first_row, const Matrix<doubl
 
 /// The paired sums of a record's scores on some rows of a sample. `sink` sees the scores.
 PairedSums score_sample(Arena& arena, const double* record, const Layout& layout,
-                        const Sample& sample, const Rows& rows, const Matrix<double>& basis = {},
-                        const ScoreSink* sink = nullptr);
+                        const Observations& sample, const Rows& rows,
+                        const Matrix<double>& basis = {}, const ScoreSink* sink = nullptr);
 
 inline double correlation_from(double uu, double vv, double uv) {
   return uu <= 0 || vv <= 0 ? 0 : std::clamp(uv / sqrt(uu) / sqrt(vv), -1.0, 1.0);

@@ -119,7 +119,7 @@ void MappedRows::fill_all(const Matrix<double>& out, bool nan_is_error) const {
 }
 
 Matrix<double> scores_of(Arena& arena, const double* record, const Layout& layout,
-                         const Sample& sample, int side) {
+                         const Observations& sample, int side) {
   const auto out = matrix(arena, sample.rows.count, score_count(layout, side));
   const Scratch scratch(arena);
   MappedRows(scratch, scoring_map(scratch, record, layout, side), sample.sides[side],

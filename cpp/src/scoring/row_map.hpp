@@ -54,6 +54,6 @@ class MappedRows {
 
 /// The scores (n, k) of one side of a sample.
 Matrix<double> scores_of(Arena& arena, const double* record, const Layout& layout,
-                         const Sample& sample, int side);
+                         const Observations& sample, int side);
 
 }  // namespace cancor

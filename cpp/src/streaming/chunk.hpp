@@ -12,17 +12,17 @@ class Chunk {
   /// large or small for that.
   Chunk(Arena& arena, const std::array<Reader, 2>& readers, const Bases& bases);
 
-  /// For each column of a portion, the exponent of a power of two above its size; -inf for zeros.
+  /// For each column of a summary, the exponent of a power of two above its size; -inf for zeros.
   double* exponents(Arena& arena) const;
   Scatter scatter(Arena& arena, const Frame& frame) const;
   /// Measures the rows again.
   Scatter scatter_in(Arena& arena, const Bases& bases, const Frame& frame);
   /// Centred rows with the same scatter: triangular, unless there are fewer of them than columns.
-  Portion rows(Arena& arena, const Frame& frame) const;
+  RowSummary rows(Arena& arena, const Frame& frame) const;
 
  private:
   /// The mean in a frame, and the factors that take loaded values there.
-  Portion with_mean(Arena& arena, const Frame& frame, double* gains) const;
+  RowSummary with_mean(Arena& arena, const Frame& frame, double* gains) const;
 
   std::array<Reader, 2> readers_;
   Covariances<double> sums_;

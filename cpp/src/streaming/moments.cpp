@@ -19,7 +19,9 @@ Moments::Moments(const Snapshot& snapshot)
 
 Moments::Snapshot Moments::snapshot() const { return summary_ ? summary_->snapshot() : Snapshot{}; }
 
-double Moments::n_samples() const { return summary_ ? facts_of(summary_->rows()).n_samples : 0; }
+double Moments::n_samples() const {
+  return summary_ ? sample_size_of(summary_->rows()).n_samples : 0;
+}
 
 double Moments::rows_seen() const {
   return summary_ ? work_of(summary_->rows().count + summary_->rows().dropped) : 0;
@@ -33,7 +35,7 @@ Moments Moments::all_dropped() const {
 }
 
 void Moments::update(const Data& data, const Options& options) {
-  const Sample sample = single_sample(data, "Moments.update");
+  const Observations sample = single_sample(data, "Moments.update");
   if (data.confounds.cols > 0) throw Error("Moments take no confounds; use fit");
   const Call call(options.execution);
   auto first = summary_ ? nullptr : std::make_unique<Summary>(data.x.cols, data.y.cols);

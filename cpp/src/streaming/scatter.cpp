@@ -78,13 +78,13 @@ void change_basis(const Matrix<double>& rows, const Bases& bases, Matrix<double>
   }
 }
 
-Portion as_rows(Arena& arena, const Scatter& scatter, const Frame& frame) {
-  const Portion rows = as_rows(arena, scatter.portion);
+RowSummary as_rows(Arena& arena, const Scatter& scatter, const Frame& frame) {
+  const RowSummary rows = as_rows(arena, scatter.portion);
   if (rows.mass > 0) change_basis(rows.values, scatter.bases, &Basis::to_columns, frame);
   return rows;
 }
 
-Scatter scatter_of(Arena& arena, const Portion& rows, const Bases& bases, const Frame& frame) {
+Scatter scatter_of(Arena& arena, const RowSummary& rows, const Bases& bases, const Frame& frame) {
   const auto values = copied(arena, rows.values);
   change_basis(values, bases, &Basis::from_columns, frame);
   const Form triangles{.left = Part::lower, .right = Part::upper, .result = Part::lower};

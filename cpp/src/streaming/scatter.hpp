@@ -4,14 +4,14 @@
 #include <optional>
 
 #include "linalg/basis.hpp"
-#include "streaming/portion.hpp"
+#include "streaming/row_summary.hpp"
 
 namespace cancor {
 
-/// Where the sides lie among the columns of a portion, and the units that it is in.
+/// Where the sides lie among the columns of a summary, and the units that it is in.
 struct Frame {
   std::array<Index, 2> cols;
-  const double* factors;  ///< A portion's values are the data times these powers of two.
+  const double* factors;  ///< A summary's values are the data times these powers of two.
 
   Index start(int side) const { return side * round_up(cols[0], lanes); }
   Index width() const { return start(1) + cols[1]; }
@@ -24,11 +24,11 @@ struct Frame {
 };
 
 struct Scatter {
-  Portion portion;  ///< Its products are in the bases; its mean is of the columns themselves.
-  Bases bases{};    ///< For the data's own units.
+  RowSummary portion;  ///< Its products are in the bases; its mean is of the columns themselves.
+  Bases bases{};       ///< For the data's own units.
   double additions = 0;
   double cancellation = 1;  ///< By how much centring has magnified the latest rounding errors.
-  double growth = 1;        ///< `Facts::error_growth` of the latest sums.
+  double growth = 1;        ///< `SampleSize::error_growth` of the latest sums.
   double error = infinity;  ///< A bound on that of any correlation; it spares most checks.
 };
 
@@ -37,10 +37,10 @@ void change_basis(const Matrix<double>& rows, const Bases& bases, Matrix<double>
                   const Frame& frame);
 
 /// Triangular rows that have the scatter, in the columns themselves.
-Portion as_rows(Arena& arena, const Scatter& scatter, const Frame& frame);
+RowSummary as_rows(Arena& arena, const Scatter& scatter, const Frame& frame);
 
 /// The scatter of triangular rows.
-Scatter scatter_of(Arena& arena, const Portion& rows, const Bases& bases, const Frame& frame);
+Scatter scatter_of(Arena& arena, const RowSummary& rows, const Bases& bases, const Frame& frame);
 
 /// Adds rows that were summed in the same bases, if both sides then stay well-conditioned.
 bool try_adding(Scatter& total, const Scatter& added, const Frame& frame);

@@ -67,7 +67,7 @@ Moments::Summary::Summary(const Snapshot& snapshot) : Summary(checked_p(snapshot
     scatter_.bases[s] = &basis_room_[s];
   }
   for (const Index part : {0, 1}) {
-    Portion& portion = part == 0 ? scatter_.portion : factor_;
+    RowSummary& portion = part == 0 ? scatter_.portion : factor_;
     const std::vector<double>& values = part == 0 ? snapshot.scatter : snapshot.factor;
     portion.mass = snapshot.masses[part];
     if (portion.mass == 0) continue;
@@ -104,7 +104,7 @@ Moments::Snapshot Moments::Summary::snapshot() const {
     out.exponents.push_back(exponents_[place]);
     out.epsilons.push_back(epsilons_[place]);
   });
-  for (const Portion* portion : {&scatter_.portion, &factor_}) {
+  for (const RowSummary* portion : {&scatter_.portion, &factor_}) {
     for (const Index r : {0, 1}) {
       for_each_column(
           [&](Index /*unused*/, Index place) { out.means.push_back(portion->mean(r, place)); });

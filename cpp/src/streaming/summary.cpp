@@ -25,7 +25,7 @@ Moments::Summary::Summary(Index p, Index q)
       scatter_{{0, zeros(storage_, 2, width()), {}}},
       factor_{0, zeros(storage_, 2, width()), {}} {}
 
-void Moments::Summary::reserve(Portion& portion) {
+void Moments::Summary::reserve(RowSummary& portion) {
   if (portion.values.rows == 0) portion.values = zeros(storage_, width(), width());
 }
 
@@ -58,12 +58,12 @@ void Moments::Summary::raise_exponents(const double* needed) {
   rescale(factor_, factors, false);
 }
 
-Portion Moments::Summary::all_rows(Arena& arena) const {
+RowSummary Moments::Summary::all_rows(Arena& arena) const {
   return extended(arena, factor_, as_rows(arena, scatter_, frame()));
 }
 
-void Moments::Summary::replace(const Portion& factor, const Scatter* scatter) {
-  const auto assign = [](Portion& to, const Portion& from) {
+void Moments::Summary::replace(const RowSummary& factor, const Scatter* scatter) {
+  const auto assign = [](RowSummary& to, const RowSummary& from) {
     to.mass = from.mass;
     if (from.mass == 0) return;
     copy(from.values, to.values);
@@ -88,21 +88,21 @@ void Moments::Summary::replace(const Portion& factor, const Scatter* scatter) {
 }
 
 // A stream of short chunks starts in the factor, since none alone has full rank.
-void Moments::Summary::keep_factor(const Portion& factor, double new_rows) {
+void Moments::Summary::keep_factor(const RowSummary& factor, double new_rows) {
   const double wanted = 1.25 * work_of(std::max(cols[0], cols[1]) + 2);
   const bool doubles = rows_ > 0 && rows_ + new_rows >= wanted &&
                        std::ilogb((rows_ + new_rows) / wanted) > std::ilogb(rows_ / wanted);
   if (!doubles) return replace(factor, nullptr);
   const Scratch scratch;
-  const Portion all = extended(scratch, factor, as_rows(scratch, scatter_, frame()));
+  const RowSummary all = extended(scratch, factor, as_rows(scratch, scatter_, frame()));
   const auto in_bases = [&](const Bases& bases) {
     return scatter_of(scratch, all, bases, frame());
   };
   const auto scatter = conditioned(scratch, in_bases({}), frame(), in_bases);
-  replace(scatter ? Portion{} : factor, scatter ? &*scatter : nullptr);
+  replace(scatter ? RowSummary{} : factor, scatter ? &*scatter : nullptr);
 }
 
-void Moments::Summary::add(const Sample& sample, bool drop_missing) {
+void Moments::Summary::add(const Observations& sample, bool drop_missing) {
   const Scratch scratch;
   const Rows rows = select_rows(scratch, sample, drop_missing);
   if (rows.count == 0) {
@@ -118,7 +118,7 @@ void Moments::Summary::add(const Sample& sample, bool drop_missing) {
   for (const int s : {0, 1}) {
     readers[s].rounding_verified = true;  // It is judged on all the chunks together.
     readers[s].guess_shift();
-    const Demand demand{.tolerance = default_tolerance / 2, .for_any_pair = true};
+    const AccuracyNeed demand{.tolerance = default_tolerance / 2, .for_any_pair = true};
     if (rows_ == 0) bases[s] = foresee_basis(scratch, readers[s], cols[0] + cols[1], demand);
   }
   Chunk chunk(scratch, readers, bases);
@@ -169,7 +169,7 @@ void Moments::Summary::add(const Summary& other) {
   Scatter scatter = other.scatter_;
   scatter.portion = rescaled(scratch, scatter.portion, factors, true);
   // Everything that can fail comes before the first change.
-  const Portion factor =
+  const RowSummary factor =
       extended(scratch, factor_, rescaled(scratch, other.factor_, factors, false));
   if (factor.mass > 0) reserve(factor_);
   if (scatter.portion.mass == 0 || try_adding(scatter_, scatter, frame())) {
@@ -191,36 +191,36 @@ void Moments::Summary::add(const Summary& other) {
 
 void Moments::Summary::solve(const Options& options, const Layout& layout, double* record) const {
   const Scratch scratch;
-  Facts<double> facts = facts_of(rows());
-  facts.reg = {options.x.value, options.y.value};
-  const auto state = zeros(scratch, State::count, width());
-  std::copy_n(factors_, round_up(width(), lanes), state.row(State::scale));
+  SampleSize<double> sample_size = sample_size_of(rows());
+  sample_size.reg = {options.x.value, options.y.value};
+  const auto state = zeros(scratch, ColumnStats::count, width());
+  std::copy_n(factors_, round_up(width(), lanes), state.row(ColumnStats::scale));
   for (Index j = 0; j < width(); ++j)
-    state(State::rounding, j) = rounding_of(digits_, j, epsilons_[j]);
+    state(ColumnStats::rounding, j) = rounding_of(digits_, j, epsilons_[j]);
   const std::array states{frame().part(state, 0), frame().part(state, 1)};
-  const std::array evidence{Evidence{.digits = frame().part(digits_, 0)},
-                            Evidence{.digits = frame().part(digits_, 1)}};
+  const std::array evidence{RankEvidence{.digits = frame().part(digits_, 0)},
+                            RankEvidence{.digits = frame().part(digits_, 1)}};
 
   if (factor_.mass == 0 && !any(scatter_.bases)) {
     const Scratch attempt;
     const auto values = copied(attempt, scatter_.portion.values);
-    copy(scatter_.portion.mean, state.middle_rows(State::shift, 2));
-    for (Index j = 0; j < width(); ++j) state(State::square, j) = values(j, j);
+    copy(scatter_.portion.mean, state.middle_rows(ColumnStats::shift, 2));
+    for (Index j = 0; j < width(); ++j) state(ColumnStats::square, j) = values(j, j);
     const Covariances<double> sums{states,
                                    {frame().within(values, 0), frame().within(values, 1)},
                                    values.block(start(1), 0, cols[1], cols[0]),
-                                   facts};
+                                   sample_size};
     if (solve_measured(attempt, {sums, evidence}, options, layout, record)) return;
   }
 
-  const Portion all = all_rows(scratch);
+  const RowSummary all = all_rows(scratch);
   const auto factor = copied(scratch, all.values);
-  copy(all.mean, state.middle_rows(State::shift, 2));
-  column_dots(factor, factor, state.row(State::square));
-  const std::array columns{describe(scratch, states[0], facts),
-                           describe(scratch, states[1], facts)};
+  copy(all.mean, state.middle_rows(ColumnStats::shift, 2));
+  column_dots(factor, factor, state.row(ColumnStats::square));
+  const std::array columns{describe(scratch, states[0], sample_size),
+                           describe(scratch, states[1], sample_size)};
   for (const int s : {0, 1}) scale_columns(frame().part(factor, s), columns[s].gain);
-  Whitener whitener(scratch, factor, columns, facts, evidence, {scaled_sides(options)});
+  Whitener whitener(scratch, factor, columns, sample_size, evidence, {scaled_sides(options)});
   solve_whitened(scratch, whitener, layout, record);
 }
 

@@ -15,7 +15,7 @@ class Moments::Summary {
   explicit Summary(const Snapshot& snapshot);
 
   void require_columns(Index p, Index q) const;
-  void add(const Sample& sample, bool drop_missing);
+  void add(const Observations& sample, bool drop_missing);
   void add(const Summary& other);
   void solve(const Options& options, const Layout& layout, double* record) const;
   Snapshot snapshot() const;
@@ -38,12 +38,12 @@ class Moments::Summary {
   void raise_exponents(const double* needed);
   Frame frame() const { return {cols, factors_}; }
   /// The factor with the scatter's rows appended.
-  Portion all_rows(Arena& arena) const;
+  RowSummary all_rows(Arena& arena) const;
   /// Each time that the rows double, all of them get a chance to become the scatter matrix.
-  void keep_factor(const Portion& factor, double new_rows);
+  void keep_factor(const RowSummary& factor, double new_rows);
   /// Takes copies. Nothing changes unless all of it does.
-  void replace(const Portion& factor, const Scatter* scatter);
-  void reserve(Portion& portion);
+  void replace(const RowSummary& factor, const Scatter* scatter);
+  void reserve(RowSummary& portion);
 
   Arena storage_;
   double* exponents_;  // Of the power of two above each column's size; -inf while it is all zero.
@@ -52,7 +52,7 @@ class Moments::Summary {
   Matrix<double> digits_;
   Scatter scatter_;
   std::array<Basis, 2> basis_room_{};
-  Portion factor_;
+  RowSummary factor_;
   double rows_ = 0;
   double rows_dropped_ = 0;
   bool whole_weights_ = true;

@@ -2,7 +2,7 @@
 
 namespace cancor {
 
-Facts<double> facts_of(const Rows& rows) {
+SampleSize<double> sample_size_of(const Rows& rows) {
   const auto count = static_cast<double>(rows.count);
   return {.mass = rows.mass,
           .divisor = rows.mass * (1 - 1 / rows.n),
@@ -15,14 +15,14 @@ Facts<double> facts_of(const Rows& rows) {
 }
 
 template <class T>
-Columns<T> describe(Arena& arena, const Matrix<T>& state, const Facts<T>& facts) {
+Columns<T> describe(Arena& arena, const Matrix<T>& state, const SampleSize<T>& sample_size) {
   const auto out = matrix<T>(arena, 3, state.cols);
-  const T per_row = 1.0 / facts.mass;
-  const T per_divisor = 1.0 / sqrt(facts.divisor);
-  const T root_mass = sqrt(facts.mass);
+  const T per_row = 1.0 / sample_size.mass;
+  const T per_divisor = 1.0 / sqrt(sample_size.divisor);
+  const T root_mass = sqrt(sample_size.mass);
   const auto formulas = [&](auto& gain, auto& std, auto& noise, auto scale, auto shift, auto offset,
                             auto drift, auto square, auto rounding, auto other_error) {
-    const auto centred = max(square - facts.mass * drift * drift, 0.0);
+    const auto centred = max(square - sample_size.mass * drift * drift, 0.0);
     const auto mean = shift + offset + drift;
     const auto length = sqrt(centred);
     const auto size = sqrt(mean * mean + centred * per_row) * root_mass;
@@ -35,13 +35,14 @@ Columns<T> describe(Arena& arena, const Matrix<T>& state, const Facts<T>& facts)
     noise = (rounding * size + leftover) * gain;
   };
   for_each_entry<T>(state.cols, formulas, out.row(0), out.row(1), out.row(2),
-                    state.row(State::scale), state.row(State::shift), state.row(State::offset),
-                    state.row(State::drift), state.row(State::square), state.row(State::rounding),
-                    state.row(State::leftover));
+                    state.row(ColumnStats::scale), state.row(ColumnStats::shift),
+                    state.row(ColumnStats::offset), state.row(ColumnStats::drift),
+                    state.row(ColumnStats::square), state.row(ColumnStats::rounding),
+                    state.row(ColumnStats::leftover));
   return columns_from(state, out);
 }
 
-template Columns<double> describe(Arena&, const Matrix<double>&, const Facts<double>&);
-template Columns<Lanes> describe(Arena&, const Matrix<Lanes>&, const Facts<Lanes>&);
+template Columns<double> describe(Arena&, const Matrix<double>&, const SampleSize<double>&);
+template Columns<Lanes> describe(Arena&, const Matrix<Lanes>&, const SampleSize<Lanes>&);
 
 }  // namespace cancor

@@ -7,7 +7,7 @@ namespace cancor {
 
 /// The scalars of a problem.
 template <class T>
-struct Facts {
+struct SampleSize {
   T mass;          ///< The sum of the weights that went into the squares.
   T divisor;       ///< Turns a sum of squares into a variance.
   T n_samples;     ///< As reported.
@@ -18,7 +18,7 @@ struct Facts {
   T rows_dropped;
 };
 
-Facts<double> facts_of(const Rows& rows);
+SampleSize<double> sample_size_of(const Rows& rows);
 
 /// Stages work on columns of unit length, Z = centred values * gain.
 template <class T>
@@ -49,21 +49,23 @@ Columns<T> columns_from(const Matrix<T>& state, const Matrix<T>& summary) {
 }
 
 template <class T>
-Columns<T> describe(Arena& arena, const Matrix<T>& state, const Facts<T>& facts);
+Columns<T> describe(Arena& arena, const Matrix<T>& state, const SampleSize<T>& sample_size);
 
 inline bool is_wide(const Reader& reader) { return reader.table.cols >= reader.rows.count; }
 
-/// The columns' facts from a pass that forms no products.
-inline Columns<double> surveyed_columns(Arena& arena, Reader& reader, const Facts<double>& facts) {
+/// Describes the columns, from a pass that forms no products.
+inline Columns<double> surveyed_columns(Arena& arena, Reader& reader,
+                                        const SampleSize<double>& sample_size) {
   if (reader.settled && !is_wide(reader)) reader.survey();  // Confounds may have gone since it was.
   reader.settle();
   reader.verify_rounding();
-  return describe(arena, reader.state, facts);
+  return describe(arena, reader.state, sample_size);
 }
 
 inline double mean_of(const Matrix<double>& state, Index j) {
-  return (state(State::shift, j) + (state(State::offset, j) + state(State::drift, j))) /
-         state(State::scale, j);
+  return (state(ColumnStats::shift, j) +
+          (state(ColumnStats::offset, j) + state(ColumnStats::drift, j))) /
+         state(ColumnStats::scale, j);
 }
 
 inline Reader standardised(const Reader& reader, const Columns<double>& columns) {

@@ -24,11 +24,11 @@ void for_each_product(const Covariances<double>& out, const Covariances<double>&
 template <class T>
 void standardise(const Matrix<T>& products, const SideGram<T>& rows, const SideGram<T>& cols) {
   for_each_row(products, [&](Index i) {
-    const auto centre = [total = rows.facts.mass * rows.summed(State::drift, i),
+    const auto centre = [total = rows.sample_size.mass * rows.summed(ColumnStats::drift, i),
                          own = rows.columns.gain[i]](auto& sum, auto drift, auto gain) {
       sum = (sum - total * drift) * own * gain;
     };
-    for_each_entry<T>(products.cols, centre, products.row(i), cols.summed.row(State::drift),
+    for_each_entry<T>(products.cols, centre, products.row(i), cols.summed.row(ColumnStats::drift),
                       cols.columns.gain);
   });
 }
@@ -39,9 +39,10 @@ Matrix<double> state_of_columns(Arena& arena, const Matrix<double>& summed,
                                 const Matrix<double>& products, const Matrix<double>& to_columns) {
   const auto state = copied(arena, summed);
   const Scratch scratch(arena);
-  multiply(state.middle_rows(State::drift, 1), summed.middle_rows(State::drift, 1), to_columns);
+  multiply(state.middle_rows(ColumnStats::drift, 1), summed.middle_rows(ColumnStats::drift, 1),
+           to_columns);
   column_dots(to_columns, product(scratch, products, to_columns, {.right = Part::upper}),
-              state.row(State::square));
+              state.row(ColumnStats::square));
   return state;
 }
 
@@ -49,12 +50,12 @@ Matrix<double> state_of_columns(Arena& arena, const Matrix<double>& summed,
 /// here, or nearly, would be the difference of terms that are not, or a term of other columns.
 bool suits(const Basis& basis, const SideGram<double>& gram) {
   const Scratch scratch;
-  const double* terms = squares_of_columns(scratch, basis, gram.summed.row(State::square));
+  const double* terms = squares_of_columns(scratch, basis, gram.summed.row(ColumnStats::square));
   for (Index j = 0; j < gram.columns.size(); ++j) {
     const double gain = gram.columns.gain[j];
     const double* row = basis.from_columns.row(j);
     const bool linked =
-        terms[j] > gram.summed(State::square, j) || dot(row, row, gram.columns.size()) > 1;
+        terms[j] > gram.summed(ColumnStats::square, j) || dot(row, row, gram.columns.size()) > 1;
     if (gain > 0 ? terms[j] * gain * gain > 1e3 : terms[j] > 0 && linked) return false;
   }
   return true;
@@ -62,15 +63,15 @@ bool suits(const Basis& basis, const SideGram<double>& gram) {
 
 }  // namespace
 
-Covariances<double> measure(Arena& arena, Reader& x, Reader* y, const Facts<double>& facts,
-                            Bases bases) {
+Covariances<double> measure(Arena& arena, Reader& x, Reader* y,
+                            const SampleSize<double>& sample_size, Bases bases) {
   const SideBySide both(x, y);
   const RowStream stream = both.stream();
   const Index start = stream.second_run_start();
   for (;;) {
     const Gram sums = both.summed(arena, bases);
     Covariances<double> out{
-        .states = {}, .within = {}, .between = {}, .facts = facts, .bases = bases};
+        .states = {}, .within = {}, .between = {}, .sample_size = sample_size, .bases = bases};
     double variance = sums.error.even;
     out.between = sums.products.block(y == nullptr ? 0 : start, 0, stream.runs[1], stream.runs[0]);
     bool sound = true;
@@ -80,9 +81,9 @@ Covariances<double> measure(Arena& arena, Reader& x, Reader* y, const Facts<doub
       out.states[side] = reader.state;
       out.within[side] = sums.products.block(first, first, reader.table.cols, reader.table.cols);
       for (Index j = 0; j < reader.table.cols; ++j) {
-        reader.state(State::square, j) = out.within[side](j, j);
+        reader.state(ColumnStats::square, j) = out.within[side](j, j);
       }
-      reader.record_pass(&sums.totals(column_sums, first), reader.state.row(State::square),
+      reader.record_pass(&sums.totals(column_sums, first), reader.state.row(ColumnStats::square),
                          &sums.totals(column_bits, first));
       if (out.bases[side] == nullptr) {
         if (reader.is_dominated()) variance = max(variance, sums.error.dominated);
@@ -93,7 +94,7 @@ Covariances<double> measure(Arena& arena, Reader& x, Reader* y, const Facts<doub
       bases[side] = nullptr;
       sound = false;
     }
-    out.facts.error_growth = error_growth(variance);
+    out.sample_size.error_growth = error_growth(variance);
     if (sound) return out;
   }
 }
@@ -110,25 +111,25 @@ Covariances<double> room_for_sums(Arena& arena, const std::array<Reader, 2>& rea
 void copy(const Covariances<double>& from, Covariances<double>& to) {
   for (const int s : {0, 1}) copy(from.states[s], to.states[s]);
   for_each_product(to, from, from, [](auto& out, auto value, auto /*same*/) { out = value; });
-  to.facts = from.facts;
+  to.sample_size = from.sample_size;
   to.bases = from.bases;
 }
 
 void combine(Covariances<double>& out, const Covariances<double>& a, double sign,
              const Covariances<double>& b) {
-  const double mass = a.facts.mass + sign * b.facts.mass;
+  const double mass = a.sample_size.mass + sign * b.sample_size.mass;
   for (const int s : {0, 1}) {
-    const auto at = [s](const Covariances<double>& sums, State::Row row) {
+    const auto at = [s](const Covariances<double>& sums, ColumnStats::Row row) {
       return as_array(sums.states[s]).row(row);
     };
-    at(out, State::drift) = at(a, State::drift) * (a.facts.mass / mass) +
-                            at(b, State::drift) * (sign * b.facts.mass / mass);
-    at(out, State::square) = at(a, State::square) + sign * at(b, State::square);
+    at(out, ColumnStats::drift) = at(a, ColumnStats::drift) * (a.sample_size.mass / mass) +
+                                  at(b, ColumnStats::drift) * (sign * b.sample_size.mass / mass);
+    at(out, ColumnStats::square) = at(a, ColumnStats::square) + sign * at(b, ColumnStats::square);
   }
   for_each_product(out, a, b,
                    [sign](auto& sum, auto first, auto second) { sum = first + sign * second; });
-  out.facts.error_growth = max(a.facts.error_growth, b.facts.error_growth);
-  out.facts.mass = mass;
+  out.sample_size.error_growth = max(a.sample_size.error_growth, b.sample_size.error_growth);
+  out.sample_size.mass = mass;
   out.bases = a.bases;
 }
 
@@ -141,12 +142,12 @@ SideGram<T> correlate_side(Arena& arena, const Covariances<T>& sums, int side) {
   if constexpr (!in_lanes<T>) {
     if (basis != nullptr) state = state_of_columns(arena, state, products, basis->to_columns);
   }
-  SideGram<T> gram{describe(arena, state, sums.facts), products, sums.states[side], nullptr,
-                   sums.facts};
+  SideGram<T> gram{describe(arena, state, sums.sample_size), products, sums.states[side], nullptr,
+                   sums.sample_size};
   if constexpr (!in_lanes<T>) {
     if (basis != nullptr) {
       gram.basis = rescaled(arena, *basis, gram.columns.gain);
-      if (!suits(*basis, gram)) gram.facts.error_growth = infinity;
+      if (!suits(*basis, gram)) gram.sample_size.error_growth = infinity;
     }
   }
   standardise(products, gram, gram);

@@ -12,13 +12,13 @@ struct Covariances {
   std::array<Matrix<T>, 2> states;
   std::array<Matrix<T>, 2> within;  ///< The Packs on and below the diagonal.
   Matrix<T> between;                ///< Y by X.
-  Facts<T> facts;
+  SampleSize<T> sample_size;
   /// Where a side has one, its products, drift and squares are those of its columns in that basis.
   Bases bases{};
 };
 
-/// `Facts::error_growth` for sums with some `summing_variance`: 5.3 standard deviations of their
-/// error and that of the factorisation, over the 4 eps that the accuracy limit starts from.
+/// `SampleSize::error_growth` for sums with some `summing_variance`: 5.3 standard deviations of
+/// their error and that of the factorisation, over the 4 eps that the accuracy limit starts from.
 inline double error_growth(double variance) { return 5.3 / 4 * sqrt(0.15 + variance); }
 
 /// The same after adding up sums that each have some growth.
@@ -28,8 +28,8 @@ inline double error_growth(double terms, double term_growth) {
 
 /// Measures X, and Y unless it is null. A pass that is not sound is repeated on settled readers,
 /// and then without the bases.
-Covariances<double> measure(Arena& arena, Reader& x, Reader* y, const Facts<double>& facts,
-                            Bases bases = {});
+Covariances<double> measure(Arena& arena, Reader& x, Reader* y,
+                            const SampleSize<double>& sample_size, Bases bases = {});
 
 /// Whether the last pass of a reader, in some basis, can be used.
 inline bool is_sound(const Reader& reader, const Basis* basis) {
@@ -39,8 +39,8 @@ inline bool is_sound(const Reader& reader, const Basis* basis) {
 /// Room for the sums of two readers' columns.
 Covariances<double> room_for_sums(Arena& arena, const std::array<Reader, 2>& readers);
 void copy(const Covariances<double>& from, Covariances<double>& to);
-/// out = a + sign b, for sums taken about the same shift. Of the facts, it sets the mass and the
-/// error growth. `out` may be either term.
+/// out = a + sign b, for sums taken about the same shift. Of the sample size, it sets the mass and
+/// the error growth. `out` may be either term.
 void combine(Covariances<double>& out, const Covariances<double>& a, double sign,
              const Covariances<double>& b);
 
@@ -51,11 +51,12 @@ struct SideGram {
   Matrix<T> products;  ///< Whole.
   Matrix<T> summed;    ///< The state of the columns that were summed.
   const Basis* basis;  ///< For the columns of Z, or null.
-  Facts<T> facts;      ///< The error growth is infinite if the basis does not suit these rows.
+  SampleSize<T>
+      sample_size;  ///< The error growth is infinite if the basis does not suit these rows.
 
   /// The sum of squares that went into a diagonal entry, which sets the size of rounding errors.
   T summed_square(Index j) const {
-    return summed(State::square, j) * columns.gain[j] * columns.gain[j];
+    return summed(ColumnStats::square, j) * columns.gain[j] * columns.gain[j];
   }
 };
 

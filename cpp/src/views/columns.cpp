@@ -65,7 +65,7 @@ const double* means_of_present(Arena& arena, const Table& table, const Rows& row
       means[j] = std::isnan(means[j]) && std::isfinite(row(0, j)) ? row(0, j) : means[j];
   }
   Reader reader(scratch, table, {{rows.count, rows.index}}, "");
-  std::copy_n(means, table.cols, reader.state.row(State::shift));
+  std::copy_n(means, table.cols, reader.state.row(ColumnStats::shift));
   const auto sums = sum_by_column(
       scratch, reader, 2, [&](Index first, const Block& block, const Matrix<double>& out) {
         for (Index i = 0; i < block.rows; ++i) {

@@ -68,7 +68,7 @@ KernelFeatures::KernelFeatures(Arena& arena, const Table& table, const char* nam
       scaling_(matrix(arena, 2, table.cols)) {
   Reader reader(arena, table, rows, name);
   reader.guess_shift();
-  const Columns<double> columns = surveyed_columns(arena, reader, facts_of(rows));
+  const Columns<double> columns = surveyed_columns(arena, reader, sample_size_of(rows));
   if (columns.varying() == 0) throw Error(message("every column of ", name, " is constant"));
   for (Index j = 0; j < table.cols; ++j) scaling_(0, j) = mean_of(reader.state, j);
   as_array(scaling_).row(1) = inverse_or_zero(as_vector(columns.std, table.cols));

@@ -23,6 +23,13 @@ class KernelFeatures final : public View {
 
   const Table& input() const { return input_; }
   Index count() const { return landmarks_.cols; }
+  const Matrix<double>& map() const { return map_; }
+  /// The table of the kernel's values, before the map.
+  Table own_values(Arena& arena) const {
+    KernelFeatures* unmapped = arena.filled(1, *this);
+    unmapped->map_ = {};
+    return unmapped->table(input_.rows, count());
+  }
   void write(const Layout& layout, int side, double* record) const;
 
  private:

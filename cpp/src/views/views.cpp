@@ -31,8 +31,8 @@ std::array<Index, 2> rows_lacking_lags(const Options& options) {
   return {std::max(x[0], y[0]), std::max(x[1], y[1])};
 }
 
-Sample with_fixed_views(Arena& arena, Sample sample, std::span<const Table> further,
-                        const Options& options, const Labels& groups) {
+Observations with_fixed_views(Arena& arena, Observations sample, std::span<const Table> further,
+                              const Options& options, const Labels& groups) {
   if (options.fill_missing || has_kernel(options)) sample.unfitted = &options;
   sample.sides[1] = joined(arena, sample.sides[1], further);
   if (!has_lags(options)) return sample;
@@ -67,8 +67,8 @@ Sample with_fixed_views(Arena& arena, Sample sample, std::span<const Table> furt
   return sample;
 }
 
-Sample with_fitted_views(Arena& arena, Sample sample, const Rows& rows,
-                         std::array<const KernelFeatures*, 2>* kernels) {
+Observations with_fitted_views(Arena& arena, Observations sample, const Rows& rows,
+                               std::array<const KernelFeatures*, 2>* kernels) {
   if (sample.unfitted == nullptr) return sample;
   const Options& options = *std::exchange(sample.unfitted, nullptr);
   for (Table* table : {&sample.sides.front(), &sample.sides.back(), &sample.confounds}) {

@@ -14,12 +14,12 @@ std::array<Index, 2> rows_lacking_lags(const Options& options);
 
 /// Adds the views that need no fitting: further sets of columns, and lags, which never cross
 /// `groups`. The sample has all its rows, and loses those that lack a lag.
-Sample with_fixed_views(Arena& arena, Sample sample, std::span<const Table> further,
-                        const Options& options, const Labels& groups = {});
+Observations with_fixed_views(Arena& arena, Observations sample, std::span<const Table> further,
+                              const Options& options, const Labels& groups = {});
 
 /// Fits the other views, means for gaps and then kernels, to some rows. They serve all the rows.
-Sample with_fitted_views(Arena& arena, Sample sample, const Rows& rows,
-                         std::array<const KernelFeatures*, 2>* kernels = nullptr);
+Observations with_fitted_views(Arena& arena, Observations sample, const Rows& rows,
+                               std::array<const KernelFeatures*, 2>* kernels = nullptr);
 
 inline bool has_kernel(const Options& options) {
   return options.features[0].kernel != Kernel::none || options.features[1].kernel != Kernel::none;
@@ -27,7 +27,7 @@ inline bool has_kernel(const Options& options) {
 inline bool has_lags(const Options& options) {
   return !options.features[0].lags.empty() || !options.features[1].lags.empty();
 }
-inline bool fills_gaps(const Sample& sample) {
+inline bool fills_gaps(const Observations& sample) {
   return sample.unfitted != nullptr && sample.unfitted->fill_missing;
 }
 

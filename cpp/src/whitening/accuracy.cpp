@@ -62,7 +62,7 @@ ErrorBound<T> bound_error(const SideGram<T>& gram, const Matrix<T>& map,
     trace += squares[j];
     summed += squares[j] * gram.summed_square(j);
   }
-  const T worst = product_rounding * gram.facts.error_growth * summed;
+  const T worst = product_rounding * gram.sample_size.error_growth * summed;
   ErrorBound<T> error{worst, worst / max(trace, 1e-300), worst / work_of(size), tolerance};
   T largest = 0.0;  // Of to_weights' to_weights.
   if constexpr (!in_lanes<T>) {

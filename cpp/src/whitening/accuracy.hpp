@@ -60,7 +60,7 @@ template <class T>
 T* product_errors(Arena& arena, const SideGram<T>& gram) {
   const Index size = gram.columns.size();
   T* errors = zero_vector<T>(arena, size);
-  const T spread = gram.facts.error_growth * product_error(size);
+  const T spread = gram.sample_size.error_growth * product_error(size);
   for (Index j = 0; j < size; ++j) errors[j] = spread * gram.summed_square(j);
   return errors;
 }

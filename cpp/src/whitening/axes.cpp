@@ -4,8 +4,8 @@
 
 namespace cancor {
 
-Axes axes_of(Arena& arena, const Factors<double>& factors, const Columns<double>& columns,
-             bool scaled, double tolerance) {
+PrincipalAxes axes_of(Arena& arena, const Factors<double>& factors, const Columns<double>& columns,
+                      bool scaled, double tolerance) {
   Index* live = arena.take<Index>(factors.map.rows);
   Selection rows{0, live};
   for (Index i = 0; i < factors.map.rows; ++i) {
@@ -28,10 +28,10 @@ Axes axes_of(Arena& arena, const Factors<double>& factors, const Columns<double>
           factors.noise_share};
 }
 
-bool has_decimal_sum(const Axes& axes) {
+bool has_decimal_sum(const PrincipalAxes& axes) {
   if (axes.wide) return false;
   const Scratch scratch;
-  const Evidence evidence{axes.reader};
+  const RankEvidence evidence{axes.reader};
   const auto is_noise = [&](bool penalised) {
     return plain_sum(scratch, axes.to_loadings, axes.columns, std::array{&evidence}, penalised)
         .is_noise;
@@ -39,13 +39,13 @@ bool has_decimal_sum(const Axes& axes) {
   return is_noise(false) && !is_noise(true);
 }
 
-Matrix<double> to_basis(Arena& arena, const Axes& axes) {
+Matrix<double> to_basis(Arena& arena, const PrincipalAxes& axes) {
   const auto map = copied(arena, axes.to_weights);
   for (Index i = 0; i < map.rows; ++i) scale_row(map, i, 1 / axes.values[i]);
   return map;
 }
 
-double* shrink_factors(Arena& arena, const Axes& axes, double reg) {
+double* shrink_factors(Arena& arena, const PrincipalAxes& axes, double reg) {
   const auto penalty = penalty_of(reg, axes.scaled, axes.columns.std, axes.columns.size());
   double* factors = zero_vector(arena, axes.rank());
   for (Index i = 0; i < axes.rank(); ++i) {
@@ -55,18 +55,18 @@ double* shrink_factors(Arena& arena, const Axes& axes, double reg) {
   return factors;
 }
 
-Whitened<double> whiten(Arena& arena, const Axes& axes, double reg) {
+ViewWhitening<double> whiten(Arena& arena, const PrincipalAxes& axes, double reg) {
   const double* factors = shrink_factors(arena, axes, reg);
-  Whitened<double> out{{.columns = axes.columns,
-                        .to_weights = copied(arena, axes.to_weights),
-                        .to_loadings = copied(arena, axes.to_loadings),
-                        .rank = static_cast<double>(axes.rank()),
-                        .reg = reg,
-                        .scaled = axes.scaled,
-                        .noise_share = axes.noise_share,
-                        .reader = axes.reader,
-                        .wide = axes.wide},
-                       copied(arena, axes.map)};
+  ViewWhitening<double> out{{.columns = axes.columns,
+                             .to_weights = copied(arena, axes.to_weights),
+                             .to_loadings = copied(arena, axes.to_loadings),
+                             .rank = static_cast<double>(axes.rank()),
+                             .reg = reg,
+                             .scaled = axes.scaled,
+                             .noise_share = axes.noise_share,
+                             .reader = axes.reader,
+                             .wide = axes.wide},
+                            copied(arena, axes.map)};
   for (Index i = 0; i < axes.rank(); ++i) {
     scale_row(out.side.to_weights, i, factors[i] / axes.values[i]);
     scale_row(out.side.to_loadings, i, factors[i]);
@@ -88,7 +88,7 @@ Index count_kept(const double* values, Index rank, double pca) {
   return count;
 }
 
-Axes leading(Axes axes, double pca) {
+PrincipalAxes leading(PrincipalAxes axes, double pca) {
   const Index count = count_kept(axes.values, axes.rank(), pca);
   for (Matrix<double>* rows : {&axes.to_weights, &axes.to_loadings, &axes.map}) rows->rows = count;
   return axes;

@@ -81,7 +81,7 @@ PlainSum<T> plain_sum_of(Arena& arena, const SideGram<T>& gram, const Purpose<T>
     T error = 0.0;
     for (Index j = 0; j < row.cols; ++j) error += row(0, j) * row(0, j) * gram.summed_square(j);
     return dot(product(scratch, row, gram.products).data, row.data, row.cols) +
-           2 * product_rounding * gram.facts.error_growth * error;
+           2 * product_rounding * gram.sample_size.error_growth * error;
   };
   return plain_sum<T>(arena, gram.columns, purpose.evidences, purpose.penalised, squared_length);
 }
@@ -374,7 +374,7 @@ double smallest_given_pivot(const SideGram<double>& gram) {
 Factors<double> factorise_further(Arena& arena, const SideGram<double>& gram,
                                   const Purpose<double>& purpose,
                                   const Elimination<double>& first) {
-  const Evidence& evidence = *purpose.evidences[0];
+  const RankEvidence& evidence = *purpose.evidences[0];
   if (evidence.sums_are_all) {
     const bool* chosen = independent_columns(arena, gram.products, smallest_given_pivot(gram));
     const auto out = Elimination(arena, gram, purpose, chosen).factors();
@@ -395,16 +395,17 @@ Factors<T> factorise(Arena& arena, const SideGram<T>& gram, const Purpose<T>& pu
   if constexpr (in_lanes<T>) {
     return Elimination(arena, gram, purpose, nullptr).factors();
   } else {
-    const Evidence& evidence = *purpose.evidences[0];
+    const RankEvidence& evidence = *purpose.evidences[0];
     if (evidence.sums_are_all && purpose.rank_only && gram.columns.size() > 64) {
       const bool* chosen = independent_columns(arena, gram.products, smallest_given_pivot(gram));
       return {{}, {}, {}, {}, work_of(std::count(chosen, chosen + gram.columns.size(), true))};
     }
-    if (gram.basis != nullptr) verify_noise(gram.columns, gram.facts, evidence);
+    if (gram.basis != nullptr) verify_noise(gram.columns, gram.sample_size, evidence);
     Elimination first(arena, gram, purpose, nullptr);
     const auto out = first.factors();
     if (!out.doubtful) return out;
-    if (verify_noise(gram.columns, gram.facts, evidence)) return factorise(arena, gram, purpose);
+    if (verify_noise(gram.columns, gram.sample_size, evidence))
+      return factorise(arena, gram, purpose);
     return factorise_further(arena, gram, purpose, first);
   }
 }

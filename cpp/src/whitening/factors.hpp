@@ -23,7 +23,7 @@ struct Factors {
 /// What the factors are wanted for.
 template <class T>
 struct Purpose {
-  Evidences evidences;
+  RankEvidences evidences;
   double tolerance;
   MaskOf<T> penalised = false;
   bool rank_only = false;  ///< Only `rank` and `nulls` will be read.

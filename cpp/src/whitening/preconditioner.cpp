@@ -14,7 +14,7 @@ std::optional<Covariances<double>> measure_part(Arena& arena, const Reader& read
   }
   Reader part = reader.at(arena, {count, positions});
   part.settled = part.rounding_verified = true;  // Bad values are for the pass itself to report.
-  const auto sums = measure(arena, part, nullptr, facts_of(part.rows));
+  const auto sums = measure(arena, part, nullptr, sample_size_of(part.rows));
   return part.sound() ? std::optional(sums) : std::nullopt;
 }
 
@@ -23,7 +23,7 @@ std::optional<Covariances<double>> measure_part(Arena& arena, const Reader& read
 const Basis* preconditioner(Arena& arena, const SideGram<double>& gram) {
   const Index size = gram.columns.size();
   SideGram<double> plain = gram;
-  plain.facts.error_growth = 1;
+  plain.sample_size.error_growth = 1;
   double* lengths = zero_vector(arena, size);
   for (Index j = 0; j < size; ++j) {
     lengths[j] = gram.columns.gain[j] > 0 ? 1 / gram.columns.gain[j] : 0;
@@ -33,10 +33,11 @@ const Basis* preconditioner(Arena& arena, const SideGram<double>& gram) {
                   lengths);
 }
 
-const Basis* basis_if_needed(Arena& arena, const SideGram<double>& gram, const Demand& demand) {
+const Basis* basis_if_needed(Arena& arena, const SideGram<double>& gram,
+                             const AccuracyNeed& demand) {
   {
     const Scratch scratch(arena);
-    const Evidence hopeful{.proven_nulls = gram.columns.size()};
+    const RankEvidence hopeful{.proven_nulls = gram.columns.size()};
     const std::array evidences{&hopeful};
     const auto [side, map, doubtful] =
         whiten<double>(scratch, gram, gram.basis == nullptr ? demand.reg : 0, demand.scaled,
@@ -49,7 +50,7 @@ const Basis* basis_if_needed(Arena& arena, const SideGram<double>& gram, const D
 }
 
 const Basis* foresee_basis(Arena& arena, const Reader& reader, Index all_cols,
-                           const Demand& demand) {
+                           const AccuracyNeed& demand) {
   const Index n = reader.rows.count;
   const Index cols = reader.table.cols;
   const Index count = 2 * cols + 32;
@@ -58,7 +59,7 @@ const Basis* foresee_basis(Arena& arena, const Reader& reader, Index all_cols,
   auto sums = measure_part(arena, reader, count);
   if (!sums) return nullptr;
   // By so much the inverse of a sample's products overstates that of all rows.
-  sums->facts.error_growth = work_of(count - cols) / work_of(count);
+  sums->sample_size.error_growth = work_of(count - cols) / work_of(count);
   return basis_if_needed(arena, correlate_side(arena, *sums, 0), demand);
 }
 

@@ -3,12 +3,12 @@
 
 #include <optional>
 
-#include "whitening/side.hpp"
+#include "whitening/whitened_view.hpp"
 
 namespace cancor {
 
 /// What a side will be whitened for.
-struct Demand {
+struct AccuracyNeed {
   double reg = 0;
   bool scaled = true;
   double tolerance = default_tolerance;
@@ -21,12 +21,13 @@ struct Demand {
 const Basis* preconditioner(Arena& arena, const SideGram<double>& gram);
 
 /// That basis if sums like these, in whatever basis, would probably fall short of the demand.
-const Basis* basis_if_needed(Arena& arena, const SideGram<double>& gram, const Demand& demand);
+const Basis* basis_if_needed(Arena& arena, const SideGram<double>& gram,
+                             const AccuracyNeed& demand);
 
 /// The same from a few scattered rows, which spares a long table its first pass. Null for a table
 /// too short to repay the look.
 const Basis* foresee_basis(Arena& arena, const Reader& reader, Index all_cols,
-                           const Demand& demand);
+                           const AccuracyNeed& demand);
 
 /// Whether a few more rows than there are columns already leave those that vary independent.
 bool part_shows_full_rank(const Reader& reader, const Columns<double>& columns);

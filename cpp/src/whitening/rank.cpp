@@ -24,7 +24,7 @@ bool is_sum(double squared_cosine) { return squared_cosine > 1 - 1e-6; }
 /// The length that the decimals give the plain sum; `length` is that of the columns' deviations.
 template <class T>
 double decimal_noise(const Columns<T>& columns, Index which, double length,
-                     const Evidence& evidence) {
+                     const RankEvidence& evidence) {
   const Scratch scratch;
   Matrix<double> digits = evidence.digits;
   if (digits.rows == 0) {
@@ -40,9 +40,10 @@ double decimal_noise(const Columns<T>& columns, Index which, double length,
   for (Index j = 0; j < columns.size(); ++j) {
     const double std = lane(columns.std[j], which);
     if (std == 0) continue;
-    const auto at = [&](State::Row row) { return lane(columns.state(row, j), which); };
+    const auto at = [&](ColumnStats::Row row) { return lane(columns.state(row, j), which); };
     const double mean =
-        (at(State::shift) + at(State::offset) + at(State::drift)) / at(State::scale);
+        (at(ColumnStats::shift) + at(ColumnStats::offset) + at(ColumnStats::drift)) /
+        at(ColumnStats::scale);
     square += std::pow(decimal_step(digits, j, std::hypot(mean, std)) / length, 2) / 12;
   }
   return sqrt(square);
@@ -60,7 +61,7 @@ Matrix<double> measure_directions(Arena& arena, const Reader& reader,
   const auto centre = zeros(scratch, 1, map.cols);
   for (Index j = 0; j < map.rows; ++j) {
     scale_row(map, j, columns.gain[j]);
-    add_row(centre, 0, columns.state(State::drift, j), map, j);
+    add_row(centre, 0, columns.state(ColumnStats::drift, j), map, j);
   }
   if (!whole && narrow_squares(reader, map, centre.data, sums)) return sums;
   const auto add_block = [&](Index first, Index count, const Matrix<double>& part) {
@@ -117,14 +118,14 @@ bool are_within_noise(const Matrix<double>& nulls, const Matrix<double>& images,
 
 }  // namespace
 
-bool verify_noise(const Columns<double>& columns, const Facts<double>& facts,
-                  const Evidence& evidence) {
+bool verify_noise(const Columns<double>& columns, const SampleSize<double>& sample_size,
+                  const RankEvidence& evidence) {
   if (evidence.reader == nullptr) return false;
   evidence.reader->verify_rounding();
-  copy(evidence.reader->state.middle_rows(State::rounding, 1),
-       columns.state.middle_rows(State::rounding, 1));
+  copy(evidence.reader->state.middle_rows(ColumnStats::rounding, 1),
+       columns.state.middle_rows(ColumnStats::rounding, 1));
   const Scratch scratch;
-  const double* noise = describe(scratch, columns.state, facts).noise;
+  const double* noise = describe(scratch, columns.state, sample_size).noise;
   const bool changed = !std::equal(noise, noise + columns.size(), columns.noise);
   std::copy_n(noise, columns.size(), columns.noise);
   return changed;
@@ -151,7 +152,7 @@ double row_threshold(const Columns<double>& columns, Index rows, bool scaled) {
 }
 
 template <class T>
-PlainSum<T> plain_sum(Arena& arena, const Columns<T>& columns, Evidences evidences,
+PlainSum<T> plain_sum(Arena& arena, const Columns<T>& columns, RankEvidences evidences,
                       MaskOf<T> penalised, FunctionRef<T(const Matrix<T>&)> squared_length) {
   const Index size = columns.size();
   PlainSum<T> sum{zeros<T>(arena, 1, size)};
@@ -185,7 +186,8 @@ PlainSum<T> plain_sum(Arena& arena, const Columns<T>& columns, Evidences evidenc
 }
 
 PlainSum<double> plain_sum(Arena& arena, const Matrix<double>& factor,
-                           const Columns<double>& columns, Evidences evidences, bool penalised) {
+                           const Columns<double>& columns, RankEvidences evidences,
+                           bool penalised) {
   return plain_sum<double>(arena, columns, evidences, penalised, [&](const Matrix<double>& row) {
     const Scratch scratch;
     return sum_of_squares(product(scratch, factor, transposed_copy(scratch, row)));
@@ -215,7 +217,7 @@ MaskOf<T> is_clear_of_noise(const Matrix<T>& to_weights, const T* thresholds, T&
 }
 
 Verdict judge_nulls(const Matrix<double>& nulls, const Matrix<double>& images,
-                    const Evidence& evidence, const PlainSum<double>& sum,
+                    const RankEvidence& evidence, const PlainSum<double>& sum,
                     const Columns<double>* columns) {
   if (evidence.sums_are_all || nulls.rows <= evidence.proven_nulls) return Verdict::noise;
   if (images.rows > 0) {
@@ -224,7 +226,9 @@ Verdict judge_nulls(const Matrix<double>& nulls, const Matrix<double>& images,
   if (evidence.reader == nullptr) return Verdict::real;
   const Reader& reader = *evidence.reader;
   const Scratch scratch;
-  const auto described = [&] { return describe(scratch, reader.state, facts_of(reader.rows)); };
+  const auto described = [&] {
+    return describe(scratch, reader.state, sample_size_of(reader.rows));
+  };
   const auto total = zeros(scratch, 1, 1);
   total(0, 0) = total_square(reader, columns == nullptr ? described() : *columns, nulls);
   if (total(0, 0) <= arithmetic_noise * arithmetic_noise) return Verdict::zero;
@@ -264,9 +268,9 @@ Matrix<double> noise_directions(Arena& arena, const Matrix<double>& factor,
 
 template double* squared_thresholds(Arena&, const Columns<double>&);
 template Lanes* squared_thresholds(Arena&, const Columns<Lanes>&);
-template PlainSum<double> plain_sum(Arena&, const Columns<double>&, Evidences, bool,
+template PlainSum<double> plain_sum(Arena&, const Columns<double>&, RankEvidences, bool,
                                     FunctionRef<double(const Matrix<double>&)>);
-template PlainSum<Lanes> plain_sum(Arena&, const Columns<Lanes>&, Evidences, Mask,
+template PlainSum<Lanes> plain_sum(Arena&, const Columns<Lanes>&, RankEvidences, Mask,
                                    FunctionRef<Lanes(const Matrix<Lanes>&)>);
 template bool is_clear_of_noise(const Matrix<double>&, const double*, double&);
 template Mask is_clear_of_noise(const Matrix<Lanes>&, const Lanes*, Lanes&);

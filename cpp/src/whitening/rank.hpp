@@ -14,7 +14,7 @@ inline constexpr double arithmetic_noise = 0x1p-41;
 inline constexpr double noise_multiple = 1.15;
 
 /// What can be asked about a side, besides its sums.
-struct Evidence {
+struct RankEvidence {
   const Reader* reader = nullptr;  ///< Its rows, if they can be read again.
   Matrix<double> digits{};         ///< Of its values, if they are known already.
   Index proven_nulls = 0;          ///< So many independent directions are known to be noise.
@@ -22,12 +22,12 @@ struct Evidence {
 };
 
 /// One for each problem that a number holds; null for a lane whose result is not wanted.
-using Evidences = std::span<const Evidence* const>;
+using RankEvidences = std::span<const RankEvidence* const>;
 
 /// Sets the columns' noise from the verified rounding of their rows, if there are any. Says whether
 /// that changed it.
-bool verify_noise(const Columns<double>& columns, const Facts<double>& facts,
-                  const Evidence& evidence);
+bool verify_noise(const Columns<double>& columns, const SampleSize<double>& sample_size,
+                  const RankEvidence& evidence);
 
 /// The t_j^2 for which a unit direction v is noise if |Z v|^2 <= sum v_j^2 t_j^2.
 template <class T>
@@ -48,12 +48,12 @@ struct PlainSum {
 
 /// `squared_length` gives |Z v|^2 for a row v, at most. Decimals count only without a penalty.
 template <class T>
-PlainSum<T> plain_sum(Arena& arena, const Columns<T>& columns, Evidences evidences,
+PlainSum<T> plain_sum(Arena& arena, const Columns<T>& columns, RankEvidences evidences,
                       MaskOf<T> penalised, FunctionRef<T(const Matrix<T>&)> squared_length);
 
 /// The same, given any F with F'F = Z'Z.
 PlainSum<double> plain_sum(Arena& arena, const Matrix<double>& factor,
-                           const Columns<double>& columns, Evidences evidences, bool penalised);
+                           const Columns<double>& columns, RankEvidences evidences, bool penalised);
 
 /// Whether no direction among the weights of unit scores, the rows of `to_weights`, is noise.
 /// Sets `share` to a bound on the part of a score's variance that is.
@@ -66,7 +66,7 @@ enum class Verdict : std::uint8_t { real, noise, zero };
 /// Judges the span of orthonormal rows. `images` is N Z'Z N' if that is known accurately, else
 /// empty: the products cannot tell kappa 1e8 from a duplicate column, so the rows are read.
 Verdict judge_nulls(const Matrix<double>& nulls, const Matrix<double>& images,
-                    const Evidence& evidence, const PlainSum<double>& sum,
+                    const RankEvidence& evidence, const PlainSum<double>& sum,
                     const Columns<double>* columns);
 
 /// Orthonormal rows that span all the noise, given any F with F'F = Z'Z and no more rows than

@@ -114,9 +114,10 @@ bool part_shows_full_row_rank(const Reader& reader, const Columns<double>& colum
 }
 
 // With G = L L', the n columns of L stand in for the side's own, and are whitened as those are.
-std::optional<Side<double>> whiten_rows(Arena& arena, const Matrix<double>& products,
-                                        const Reader& reader, const Columns<double>& columns,
-                                        double dimension, double reg, bool scaled) {
+std::optional<WhitenedView<double>> whiten_rows(Arena& arena, const Matrix<double>& products,
+                                                const Reader& reader,
+                                                const Columns<double>& columns, double dimension,
+                                                double reg, bool scaled) {
   const Index n = products.rows;
   const auto filled = copied(arena, products);
   const auto penalised = matrix(arena, n, n);
@@ -159,20 +160,21 @@ std::optional<Side<double>> whiten_rows(Arena& arena, const Matrix<double>& prod
   for (const auto& rows : {scores, to_weights}) {
     multiply(rows, product(arena, rows, emptied_columns), emptied, {Update::subtract});
   }
-  return Side<double>{.columns = columns,
-                      .to_weights = to_weights,
-                      .to_loadings = scores,
-                      .rank = dimension,
-                      .reg = reg,
-                      .scaled = scaled,
-                      .error = error,
-                      .noise_share = noise_share,
-                      .reader = &reader,
-                      .wide = true};
+  return WhitenedView<double>{.columns = columns,
+                              .to_weights = to_weights,
+                              .to_loadings = scores,
+                              .rank = dimension,
+                              .reg = reg,
+                              .scaled = scaled,
+                              .error = error,
+                              .noise_share = noise_share,
+                              .reader = &reader,
+                              .wide = true};
 }
 
-Axes axes_of_rows(Arena& arena, const Matrix<double>& products, const Reader& reader,
-                  const Columns<double>& columns, double dimension, bool scaled, double tolerance) {
+PrincipalAxes axes_of_rows(Arena& arena, const Matrix<double>& products, const Reader& reader,
+                           const Columns<double>& columns, double dimension, bool scaled,
+                           double tolerance) {
   const Index n = products.rows;
   auto rank = static_cast<Index>(max(dimension, 0.0));
   auto [values, vectors] = symmetric_eigen(arena, copied(arena, products), rank, rank);
@@ -194,7 +196,7 @@ Axes axes_of_rows(Arena& arena, const Matrix<double>& products, const Reader& re
   while (rank > 0 && values[rank - 1] <= max(noise, arithmetic_noise * values[0])) --rank;
 
   basis = basis.top(rank);
-  Axes axes{columns, values, basis, basis, basis, scaled, 0, &reader, true};
+  PrincipalAxes axes{columns, values, basis, basis, basis, scaled, 0, &reader, true};
   axes.to_weights = to_basis(arena, axes);  // U' / values
   axes.noise_share = noise * noise * sum_of_squares(axes.to_weights);
   return axes;
@@ -202,7 +204,7 @@ Axes axes_of_rows(Arena& arena, const Matrix<double>& products, const Reader& re
 
 // Weights come from the rows at the cost of eps kappa^2 in their scores. Where that matters, one
 // step of refinement against the scores that they should give removes it.
-void expand_rows(const Side<double>& side, const Matrix<double>& for_weights,
+void expand_rows(const WhitenedView<double>& side, const Matrix<double>& for_weights,
                  const Matrix<double>& for_loadings, double* weights, double* loadings) {
   const Columns<double>& columns = side.columns;
   const Reader unit = standardised(*side.reader, columns);
@@ -231,7 +233,7 @@ void expand_rows(const Side<double>& side, const Matrix<double>& for_weights,
   });
 }
 
-Matrix<double> products_with_rows(Arena& arena, const Reader& other, const Axes& axes) {
+Matrix<double> products_with_rows(Arena& arena, const Reader& other, const PrincipalAxes& axes) {
   const auto out = zeros(arena, other.rows.count, axes.reader->rows.count);
   const Scratch scratch(arena);
   const Reader own = in_metric(scratch, *axes.reader, axes.columns, axes.scaled);

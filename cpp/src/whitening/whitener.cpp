@@ -4,27 +4,27 @@
 
 namespace cancor {
 
-Whitener::Whitener(Arena& arena, const Measured& measured, const Goal& goal)
+Whitener::Whitener(Arena& arena, const CrossProducts& measured, const WhiteningGoal& goal)
     : arena_(arena),
       goal_(goal),
-      facts_(measured.sums.facts),
+      sample_size_(measured.sums.sample_size),
       side_count_(measured.sums.within[1].rows > 0 ? 2 : 1),
       evidence_(measured.evidence) {
   start(measured.sums);
 }
 
 Whitener::Whitener(Arena& arena, const Matrix<double>& factor, const BothColumns& columns,
-                   const Facts<double>& facts, const std::array<Evidence, 2>& evidence,
-                   const Goal& goal)
-    : arena_(arena), goal_(goal), facts_(facts), side_count_(2), evidence_(evidence) {
+                   const SampleSize<double>& sample_size,
+                   const std::array<RankEvidence, 2>& evidence, const WhiteningGoal& goal)
+    : arena_(arena), goal_(goal), sample_size_(sample_size), side_count_(2), evidence_(evidence) {
   for (int s = 0; s < side_count_; ++s) {
-    grams_[s] = arena.filled(1, SideGram<double>{columns[s], {}, {}, nullptr, facts});
+    grams_[s] = arena.filled(1, SideGram<double>{columns[s], {}, {}, nullptr, sample_size});
   }
   start(factor);
 }
 
 Purpose<double> Whitener::purpose(int side) const {
-  return {{&evidences_[side], 1}, goal_.tolerance, facts_.reg[side] > 0};
+  return {{&evidences_[side], 1}, goal_.tolerance, sample_size_.reg[side] > 0};
 }
 
 void Whitener::start(const Covariances<double>& sums) {
@@ -45,7 +45,7 @@ void Whitener::start(Matrix<double> factor) {
   for (int s = 0; s < side_count_; ++s) {
     const SideGram<double>& gram = *grams_[s];
     sides_[s] = {};
-    verify_noise(gram.columns, facts_, evidence_[s]);
+    verify_noise(gram.columns, sample_size_, evidence_[s]);
     if (factor.rows == 0) readers[s] = standardised(*evidence_[s].reader, gram.columns);
   }
   if (factor.rows == 0) {
@@ -74,7 +74,7 @@ void Whitener::start(Matrix<double> factor) {
 bool Whitener::climb() {
   if (on_last_rung_ || !has_rows()) return false;
   const auto unsuited = [&](int s) {
-    return s < side_count_ && grams_[s]->facts.error_growth == infinity;
+    return s < side_count_ && grams_[s]->sample_size.error_growth == infinity;
   };
   const bool retreats = unsuited(0) || unsuited(1);
   if (!retreats && (passes_left_-- == 0 || !(sides_[0].wants_basis || sides_[1].wants_basis))) {
@@ -91,7 +91,7 @@ bool Whitener::climb() {
     if (!retreats && sides_[s].wants_basis) bases_[s] = preconditioner(arena_, *grams_[s]);
   }
   const auto sums =
-      measure(arena_, readers[0], side_count_ == 2 ? &readers[1] : nullptr, facts_, bases_);
+      measure(arena_, readers[0], side_count_ == 2 ? &readers[1] : nullptr, sample_size_, bases_);
   if (retreats || (readers[0].in_range() && (side_count_ == 1 || readers[1].in_range()))) {
     start(sums);
   } else {
@@ -108,34 +108,34 @@ const Factors<double>* Whitener::factors(int side) {
   return nullptr;
 }
 
-const Axes* Whitener::axes(int side) {
+const PrincipalAxes* Whitener::axes(int side) {
   Progress& own = sides_[side];
   if (!own.axes) {
     const Factors<double>* found = factors(side);
     if (found == nullptr) return nullptr;
-    Axes made = axes_of(arena_, *found, grams_[side]->columns, goal_.scaled[side],
-                        min(goal_.tolerance, tuning_tolerance) / 4);
+    PrincipalAxes made = axes_of(arena_, *found, grams_[side]->columns, goal_.scaled[side],
+                                 min(goal_.tolerance, tuning_tolerance) / 4);
     made.reader = evidence_[side].reader;
     own.axes = arena_.filled(1, made);
   }
   return own.axes;
 }
 
-const Whitened<double>& Whitener::on_first_rung(int side) {
+const ViewWhitening<double>& Whitener::on_first_rung(int side) {
   Progress& own = sides_[side];
   if (!own.direct) {
     own.direct = arena_.made([&] {
-      return whiten<double>(arena_, *grams_[side], facts_.reg[side], goal_.scaled[side],
+      return whiten<double>(arena_, *grams_[side], sample_size_.reg[side], goal_.scaled[side],
                             purpose(side).evidences, goal_.tolerance);
     });
   }
   return *own.direct;
 }
 
-const Whitened<double>* Whitener::whitened(int side, Form form) {
-  const double reg = facts_.reg[side];
+const ViewWhitening<double>* Whitener::whitened(int side, Form form) {
+  const double reg = sample_size_.reg[side];
   if (form == Form::triangles && !on_last_rung_ && bases_[side] == nullptr) {
-    const Whitened<double>& direct = on_first_rung(side);
+    const ViewWhitening<double>& direct = on_first_rung(side);
     const ErrorBound<double>& error = direct.side.error;
     sides_[side].wants_basis = direct.doubtful || !error.holds();
     const bool usable = !direct.doubtful && (goal_.for_any_pair ? error.holds() : error.may_hold());
@@ -146,29 +146,29 @@ const Whitened<double>* Whitener::whitened(int side, Form form) {
   if (form == Form::triangles && (reg == 0 || found->triangular)) {
     return arena_.filled(1, whiten(arena_, *found, grams_[side]->columns, reg, goal_.scaled[side]));
   }
-  Whitened<double>* out = arena_.filled(1, whiten(arena_, *axes(side), reg));
+  ViewWhitening<double>* out = arena_.filled(1, whiten(arena_, *axes(side), reg));
   out->side.error = found->error;
   out->side.error.per_weight = 0;
   return out;
 }
 
-const Whitening* Whitener::attempt(Form form) {
-  const Whitened<double>* x = whitened(0, form);
-  const Whitened<double>* y = side_count_ == 2 ? whitened(1, form) : x;
+const WhitenedViews* Whitener::attempt(Form form) {
+  const ViewWhitening<double>* x = whitened(0, form);
+  const ViewWhitening<double>* y = side_count_ == 2 ? whitened(1, form) : x;
   if (x == nullptr || y == nullptr) return nullptr;
-  Whitening* out = arena_.made([&] { return Whitening{{x->side, y->side}, {}}; });
+  WhitenedViews* out = arena_.made([&] { return WhitenedViews{{x->side, y->side}, {}}; });
   for (int s = 0; s < side_count_; ++s) out->sides[s].reader = evidence_[s].reader;
   if (side_count_ == 2) out->k = whitened_cross(arena_, between_, *x, *y);
   return out;
 }
 
-const Whitening* Whitener::next() {
+const WhitenedViews* Whitener::next() {
   do {
     while (form_ != Form::none) {
       const Form form = form_;
       form_ = form == Form::triangles ? Form::axes : Form::none;
       if (has_rows() && (sides_[0].wants_basis || sides_[1].wants_basis)) break;
-      if (const Whitening* out = attempt(form)) return out;
+      if (const WhitenedViews* out = attempt(form)) return out;
     }
   } while (climb());
   return nullptr;
@@ -178,7 +178,7 @@ Decomposition Whitener::decompose() {
   const auto found = [&](int s) { return s >= side_count_ || factors(s) != nullptr; };
   while (std::ranges::count(std::array{found(0), found(1)}, false) > 0) climb();
   Decomposition out;
-  std::array<Whitened<double>, 2> bases;
+  std::array<ViewWhitening<double>, 2> bases;
   for (int s = 0; s < side_count_; ++s) {
     out.axes[s] = *axes(s);
     bases[s].map = out.axes[s].map;

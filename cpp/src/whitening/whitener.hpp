@@ -11,33 +11,34 @@
 
 namespace cancor {
 
-/// The sums of one or two sides, with the penalties among their facts.
-struct Measured {
+/// The sums of one or two sides, with the penalties beside their sample size.
+struct CrossProducts {
   Covariances<double> sums;
-  std::array<Evidence, 2> evidence;
+  std::array<RankEvidence, 2> evidence;
 };
 
-struct Whitening {
-  std::array<Side<double>, 2> sides;
+struct WhitenedViews {
+  std::array<WhitenedView<double>, 2> sides;
   Matrix<double> k;  ///< The product of X's whitened scores with Y's.
 };
 
 /// What is asked of a whitener, besides the penalties.
-struct Goal {
+struct WhiteningGoal {
   std::array<bool, 2> scaled{true, true};
   double tolerance = default_tolerance;
-  bool for_any_pair = false;  ///< As in `Demand`.
+  bool for_any_pair = false;  ///< As in `AccuracyNeed`.
   bool by_axes = false;       ///< Whiten by principal axes, never by triangles.
 };
 
 class Whitener {
  public:
   /// Starts from sums, which it uses up. It can climb only if their evidence has the rows.
-  Whitener(Arena& arena, const Measured& measured, const Goal& goal);
+  Whitener(Arena& arena, const CrossProducts& measured, const WhiteningGoal& goal);
   /// Starts on the last rung, from the triangular factor of [Z_x Z_y], each padded to whole Packs.
   /// An empty factor is made from the rows.
   Whitener(Arena& arena, const Matrix<double>& factor, const BothColumns& columns,
-           const Facts<double>& facts, const std::array<Evidence, 2>& evidence, const Goal& goal);
+           const SampleSize<double>& sample_size, const std::array<RankEvidence, 2>& evidence,
+           const WhiteningGoal& goal);
 
   Whitener(const Whitener&) = delete;
   Whitener& operator=(const Whitener&) = delete;
@@ -46,20 +47,20 @@ class Whitener {
   void skip_first_rung(int side) { sides_[side].wants_basis = true; }
   /// The cheapest whitening not yet given. Ask again if its pairs prove inaccurate. The last rung's
   /// last one is always accurate; without rows there may be none.
-  const Whitening* next();
+  const WhitenedViews* next();
   /// The axes, which serve any penalty. Needs the rows.
   Decomposition decompose();
   /// A side as the first rung leaves it, accurate or not.
-  const Whitened<double>& on_first_rung(int side);
-  const Facts<double>& facts() const { return facts_; }
+  const ViewWhitening<double>& on_first_rung(int side);
+  const SampleSize<double>& sample_size() const { return sample_size_; }
 
  private:
   enum class Form : std::uint8_t { triangles, axes, none };
   /// What is known of a side on the present rung.
   struct Progress {
-    const Whitened<double>* direct = nullptr;
+    const ViewWhitening<double>* direct = nullptr;
     const Factors<double>* factors = nullptr;
-    const Axes* axes = nullptr;
+    const PrincipalAxes* axes = nullptr;
     bool wants_basis = false;
   };
 
@@ -69,16 +70,16 @@ class Whitener {
   void start(Matrix<double> factor);
   bool climb();
   const Factors<double>* factors(int side);
-  const Axes* axes(int side);
-  const Whitened<double>* whitened(int side, Form form);
-  const Whitening* attempt(Form form);
+  const PrincipalAxes* axes(int side);
+  const ViewWhitening<double>* whitened(int side, Form form);
+  const WhitenedViews* attempt(Form form);
 
   Arena& arena_;
-  Goal goal_;
-  Facts<double> facts_;
+  WhiteningGoal goal_;
+  SampleSize<double> sample_size_;
   int side_count_;
-  std::array<Evidence, 2> evidence_;
-  std::array<const Evidence*, 2> evidences_{&evidence_[0], &evidence_[1]};
+  std::array<RankEvidence, 2> evidence_;
+  std::array<const RankEvidence*, 2> evidences_{&evidence_[0], &evidence_[1]};
   std::array<const SideGram<double>*, 2> grams_{};  // On the last rung, only their columns.
   std::array<Progress, 2> sides_;
   Bases bases_{};

@@ -27,13 +27,22 @@ class Summary:
         """Return every table, whole, as a "pandas", "polars" or "pyarrow" frame."""
         return {name: table.frame(backend) for name, table in self._tables.items()}
 
+    def _shown(self) -> list[Table]:
+        """Of a long side, the standardised weights and the loadings are enough to read."""
+        return [
+            table
+            for table in self._tables.values()
+            if not table.title.startswith(("Raw", "Cross"))
+            or len(table.columns["column"]) <= MOST_ROWS
+        ]
+
     def __repr__(self) -> str:
-        tables = (table.text() for table in self._tables.values())
+        tables = (table.text() for table in self._shown())
         return "\n\n".join(["\n".join(self.notes), *tables])
 
     def _repr_html_(self) -> str:
         title, *notes = map(as_html, self.notes)
-        tables = "".join(table.html() for table in self._tables.values())
+        tables = "".join(table.html() for table in self._shown())
         return (
             f'<div class="tex2jax_ignore mathjax_ignore"><h3>{title}</h3>'
             f"<p>{'<br>'.join(notes)}</p>{tables}</div>"
@@ -52,7 +61,7 @@ def strongest(values: Floats, most: int) -> Array:
 
 def _by_column(title: str, view: View, values: Floats) -> Table:
     pairs = dict(zip(score_names(values.shape[1]), values.T, strict=True))
-    shown = strongest(view.loadings[:, :3], MOST_ROWS // 2)
+    shown = strongest(view.loadings[:, :3], MOST_ROWS)
     picked = "those that load most on the first three pairs"
     return Table(title, {"column": column_labels(view)} | pairs, shown, picked)
 

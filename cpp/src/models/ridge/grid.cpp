@@ -1,5 +1,5 @@
 #include "models/ridge/ridge.hpp"
-#include "pairs/conclude.hpp"
+#include "pairs/canonical_pairs.hpp"
 #include "pairs/pairs.hpp"
 #include "whitening/row_space.hpp"
 
@@ -8,14 +8,14 @@ namespace {
 
 /// Whether a cell's correlations of 1 are forced by rows that are fewer than they seem.
 bool lacks_rows(const Decomposition& parts, const std::array<double, 2>& regs,
-                const Facts<double>& facts) {
+                const SampleSize<double>& sample_size) {
   const Scratch scratch;
   const std::array sides{whiten(scratch, parts.axes[0], regs[0]).side,
                          whiten(scratch, parts.axes[1], regs[1]).side};
   const Layout layout(sides[0].columns.size(), sides[1].columns.size(), 1, 0, true);
   try {
-    conclude(scratch, sides, parts.penalised(scratch, regs), facts, layout,
-             scratch->take<double>(layout.size));
+    write_pairs(scratch, sides, parts.penalised(scratch, regs), sample_size, layout,
+                scratch->take<double>(layout.size));
   } catch (const DegenerateError&) {
     return true;
   }
@@ -23,7 +23,7 @@ bool lacks_rows(const Decomposition& parts, const std::array<double, 2>& regs,
 }
 
 /// Scores one fold for every cell of the grid; degenerate cells are flagged.
-PairedSums score_fold(Arena& arena, const Problem& problem, const Decomposition& parts,
+PairedSums score_fold(Arena& arena, const CentredData& problem, const Decomposition& parts,
                       const TestRows& held_out, const Grid& grid, const Options& options, Index k,
                       bool* degenerate) {
   const Rows& test = held_out.rows;
@@ -45,7 +45,7 @@ PairedSums score_fold(Arena& arena, const Problem& problem, const Decomposition&
         };
         degenerate[cell] =
             !solvable<double>({work_of(kept.overlap.rows), work_of(kept.overlap.cols)}, regs,
-                              problem.facts.dimension) ||
+                              problem.sample_size.dimension) ||
             std::ranges::any_of(own.features, too_few);
         if (degenerate[cell]) return;
         const Scratch scratch;
@@ -60,19 +60,19 @@ PairedSums score_fold(Arena& arena, const Problem& problem, const Decomposition&
           correlation *= inverse_root(dot(rows.data, rows.data, rows.cols));
           for (Index c = 0; c < rows.rows; ++c) {
             scale_row(rows, c,
-                      sqrt(problem.facts.divisor) *
+                      sqrt(problem.sample_size.divisor) *
                           inverse_root(dot(rows.row(c), rows.row(c), rows.cols)));
           }
         }
         degenerate[cell] = min(regs[0], regs[1]) == 0 && correlation >= nearly_one &&
-                           lacks_rows(kept, regs, problem.facts);
+                           lacks_rows(kept, regs, problem.sample_size);
       });
 
   std::array readers = read_like(arena, problem, {{test.count, test.index}});
   std::array<Matrix<double>, 2> maps;
   std::array<Matrix<double>, 2> row_products;
   for (const int s : {0, 1}) {
-    const Axes& axes = parts.axes[s];
+    const PrincipalAxes& axes = parts.axes[s];
     readers[s] = standardised(readers[s], axes.columns);
     maps[s] = transposed_copy(arena, product(arena, coordinates[s], to_basis(arena, axes)));
     if (axes.wide && test.count > 0) {
@@ -101,14 +101,14 @@ std::vector<double> RidgeCca::score_grid(const Grid& grid, const Search& search,
   // plain sum that only decimals keep from zero. Such cells are scored again, on their own.
   std::array<std::atomic<bool>, 2> differs_at_zero{};
   auto out = search.scores(grid, [&](Arena& arena, const Search::Fold& fold) {
-    Problem problem = fold.open(arena);
+    CentredData problem = fold.open(arena);
     Options own = options;
     const auto regs = penalties_of(problem, options);
     own.x.value = regs[0];
     own.y.value = regs[1];
     const Decomposition parts = decompose_for(grid, arena, problem, own);
     for (int s = 0; s < 2 && grid.over == Setting::reg && !grid.tied; ++s) {
-      const Axes& axes = parts.axes[s];
+      const PrincipalAxes& axes = parts.axes[s];
       if (std::ranges::min(grid[s]) > 0 || options.features[s].pca > 0) continue;
       if ((!axes.scaled && axes.rank() < axes.columns.varying()) ||
           (std::ranges::max(grid[s]) > 0 && has_decimal_sum(axes))) {

@@ -6,11 +6,17 @@
 namespace cancor {
 
 /// With any shrinkage estimated.
-std::array<double, 2> penalties_of(Problem& problem, const Options& options);
+std::array<double, 2> penalties_of(CentredData& problem, const Options& options);
+
+/// For a problem whose columns are taken as they are, and for one with a kernel's features.
+void solve_linear(Arena& arena, CentredData& problem, const Options& options, const Layout& layout,
+                  double* record);
+void solve_with_kernels(Arena& arena, CentredData& problem, const Options& options,
+                        const Layout& layout, double* record);
 
 class RidgeCca final : public Estimator {
  public:
-  void solve(Arena& arena, Problem& problem, const Options& options, const Layout& layout,
+  void solve(Arena& arena, CentredData& problem, const Options& options, const Layout& layout,
              double* record) const override;
   Extras extras(const Options& options) const override;
   bool solves_from_sums(const Options& options) const override;

@@ -1,4 +1,4 @@
-#include "fitting/side.hpp"
+#include "fitting/one_view.hpp"
 #include "models/ridge/refitted.hpp"
 #include "models/ridge/ridge.hpp"
 #include "pairs/degeneracy.hpp"
@@ -45,7 +45,7 @@ class Shuffled {
   Shuffled(Arena& arena, const Design& design, const Options& options)
       : design_(design),
         problem_(open_problem(arena, design.sample, false)),
-        dimension_(problem_.facts.dimension -
+        dimension_(problem_.sample_size.dimension -
                    (design.blocks == nullptr ? 0 : work_of(design.blocks->count - 1))) {
     for (const int s : {0, 1}) {
       const double pca = options.features[s].pca;
@@ -53,9 +53,9 @@ class Shuffled {
       const bool in_units =
           pca > 0 && ridge.value == 0 && !ridge.scale;  // Which need no penalty to count.
       ridge.value += indicator(in_units);
-      Examined examined = examine(arena, problem_.sides[s], problem_.facts, ridge);
+      ViewProducts examined = view_products(arena, problem_.sides[s], problem_.sample_size, ridge);
       examined.reg -= indicator(in_units);
-      sides_[s] = axes_over_rows(arena, examined, default_tolerance, pca);
+      sides_[s] = principal_scores(arena, examined, default_tolerance, pca);
       regs_[s] = examined.reg;
       ranks_[s] = work_of(sides_[s].axes.rank());
     }
@@ -140,9 +140,9 @@ class Shuffled {
   }
 
   const Design& design_;
-  Problem problem_;
+  CentredData problem_;
   double dimension_;
-  std::array<AxesOverRows, 2> sides_;
+  std::array<PrincipalScores, 2> sides_;
   std::array<double, 2> regs_{};
   std::array<double, 2> ranks_{};
 };

@@ -73,7 +73,7 @@ void stepwise_statistics(const Matrix<T>& c, Index steps, bool with_largest, T* 
 
 }  // namespace
 
-Variates variates_of(Arena& arena, const std::array<AxesOverRows, 2>& sides,
+Variates variates_of(Arena& arena, const std::array<PrincipalScores, 2>& sides,
                      const std::array<double, 2>& regs, Index steps) {
   const std::array axes{sides[0].axes, sides[1].axes};
   const Index rank = std::min(axes[0].rank(), axes[1].rank());

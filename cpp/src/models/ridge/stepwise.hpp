@@ -1,7 +1,7 @@
 // The statistics of the stepwise permutation test: -ln of Wilks' lambda after each pair.
 #pragma once
 
-#include "fitting/side.hpp"
+#include "fitting/one_view.hpp"
 
 namespace cancor {
 
@@ -13,7 +13,7 @@ struct Variates {
   double to_correlation;
 };
 
-Variates variates_of(Arena& arena, const std::array<AxesOverRows, 2>& sides,
+Variates variates_of(Arena& arena, const std::array<PrincipalScores, 2>& sides,
                      const std::array<double, 2>& regs, Index steps);
 
 /// For each order of Y's rows, writes a row of `results`: the statistic of each step, then the

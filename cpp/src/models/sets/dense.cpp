@@ -87,7 +87,7 @@ JointPairs joint_pairs(Arena& arena, std::span<const Matrix<double>> scores, Ind
   return out;
 }
 
-void MultiViewCca::solve(Arena& arena, Problem& problem, const Options& options,
+void MultiViewCca::solve(Arena& arena, CentredData& problem, const Options& options,
                          const Layout& layout, double* record) const {
   const UnitColumns columns(arena, problem, options);
   const auto& sets = columns.sets;
@@ -96,11 +96,11 @@ void MultiViewCca::solve(Arena& arena, Problem& problem, const Options& options,
   std::vector<double> ranks;
   for (Index i = 0; i < std::ssize(sets); ++i) {
     scores.push_back(
-        whitened.emplace_back(whiten_set(arena, sets[i], problem.facts.dimension)).scores);
+        whitened.emplace_back(whiten_set(arena, sets[i], problem.sample_size.dimension)).scores);
     ranks.push_back(work_of(scores[i].rows));
     for (Index j = 0; j < i; ++j) {
       if (solvable<double>({ranks[j], ranks[i]}, {sets[j].ridge.value, sets[i].ridge.value},
-                           problem.facts.dimension))
+                           problem.sample_size.dimension))
         continue;
       throw DegenerateError(message(
           set_name(options, j), " has rank ", ranks[j], " and ", set_name(options, i), " has rank ",

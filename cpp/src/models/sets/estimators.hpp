@@ -8,14 +8,14 @@ namespace cancor {
 /// A w = lambda M w, with A the correlations between sets and M the penalised ones within them.
 class MultiViewCca final : public Estimator {
  public:
-  void solve(Arena& arena, Problem& problem, const Options& options, const Layout& layout,
+  void solve(Arena& arena, CentredData& problem, const Options& options, const Layout& layout,
              double* record) const override;
 };
 
 /// The greatest sum of w_i' R_ij w_j, given w_i' M_i w_i <= 1 and a bound on each |w_i|_1.
 class SparseCca final : public Estimator {
  public:
-  void solve(Arena& arena, Problem& problem, const Options& options, const Layout& layout,
+  void solve(Arena& arena, CentredData& problem, const Options& options, const Layout& layout,
              double* record) const override;
   Extras extras(const Options& /*options*/) const override {
     return {.cross_loadings = true, .sparse = true};

@@ -53,14 +53,13 @@ std::vector<Scores> starts_of(const std::vector<ColumnSet>& sets, double dimensi
   return starts;
 }
 
-/// Nesterov's momentum, which starts again whenever the objective falls. No answer if it fails.
+/// Nesterov's momentum, which starts again whenever a round goes against it. No answer if it fails.
 Solution alternate(const std::vector<ColumnSet>& sets, Scores scores) {
   std::deque<SparseStep> steps;
   for (const ColumnSet& set : sets) steps.emplace_back(set, share_of_correlations(set));
   const bool counts =
       std::ranges::any_of(sets, [](const ColumnSet& set) { return set.features.keep > 0; });
   Scores before = scores;
-  double last = -infinity;
   for (Index round = 0, run = -plain_rounds; round < most_rounds; ++round, ++run) {
     checkpoint();
     // A count of weights has no one objective, and its rounds can circle: damping ends that.
@@ -74,6 +73,7 @@ Solution alternate(const std::vector<ColumnSet>& sets, Scores scores) {
       if (momentum < 0) before[i] = scores[i];
     }
     double moved = 0;
+    double agreement = 0;
     double objective = 0;
     for (std::size_t i = 0; i < sets.size(); ++i) {
       RowVector others = RowVector::Zero(scores[i].size());
@@ -81,6 +81,7 @@ Solution alternate(const std::vector<ColumnSet>& sets, Scores scores) {
         others += j == i ? RowVector::Zero(others.size()) : scores[j];
       if (!(others.matrix().norm() > 1e-12)) return {{}, {}, 0};
       if (!steps[i].take(others)) return {};
+      if (i > 0) agreement += ((steps[i].scores - scores[i]) * (steps[i].scores - before[i])).sum();
       if (i > 0)
         moved = max(
             moved, (steps[i].scores - scores[i]).matrix().norm() / steps[i].scores.matrix().norm());
@@ -93,8 +94,7 @@ Solution alternate(const std::vector<ColumnSet>& sets, Scores scores) {
       for (SparseStep& step : steps) out.weights.push_back(std::move(step.weights));
       return out;
     }
-    if (objective < last * (1 - 1e-15) && run > 0) run = -1;
-    last = objective;
+    if (agreement < 0 && run > 0) run = -1;
   }
   return {};
 }
@@ -110,7 +110,7 @@ void require_penalties(const UnitColumns& columns, const Options& options) {
       throw Error(message("keep is ", set.features.keep, ", but ", set_name(options, i),
                           " has only ", set.z.rows, " columns"));
     if (set.ridge.value > 0 ||
-        min(allowed, work_of(set.varying())) < columns.problem.facts.dimension)
+        min(allowed, work_of(set.varying())) < columns.problem.sample_size.dimension)
       continue;
     throw DegenerateError(message(set_name(options, i),
                                   " keeps as many columns as there are rows, so a correlation of 1 "
@@ -123,7 +123,7 @@ void solve_sparse(const UnitColumns& columns, std::vector<Scores> starts, const 
   require_penalties(columns, options);
   const Scratch scratch;
   const Index k = layout.components;
-  const double dimension = columns.problem.facts.dimension;
+  const double dimension = columns.problem.sample_size.dimension;
   std::vector<ColumnSet> sets = columns.sets;
   std::vector<double> ranks;
   for (ColumnSet& set : sets) {
@@ -198,23 +198,24 @@ void solve_sparse(const UnitColumns& columns, std::vector<Scores> starts, const 
 
 }  // namespace
 
-void SparseCca::solve(Arena& arena, Problem& problem, const Options& options, const Layout& layout,
-                      double* record) const {
+void SparseCca::solve(Arena& arena, CentredData& problem, const Options& options,
+                      const Layout& layout, double* record) const {
   solve_sparse(UnitColumns(arena, problem, options), {}, options, layout, record);
 }
 
 std::vector<double> SparseCca::score_grid(const Grid& grid, const Search& search,
                                           const Options& options) const {
   return search.scores(grid, [&](Arena& arena, const Search::Fold& fold) {
-    Problem problem = fold.open(arena);
-    UnitColumns columns(arena, problem, options);
+    CentredData problem = fold.open(arena);
+    const UnitColumns columns(arena, problem, options);
     const auto starts = grid.over == Setting::reg
                             ? std::vector<Scores>{}
-                            : starts_of(columns.sets, problem.facts.dimension);
-    fold.fit_each_cell(arena, grid, options, layout(search.sample, options, search.k),
+                            : starts_of(columns.sets, problem.sample_size.dimension);
+    fold.fit_each_cell(grid, options, layout(search.sample, options, search.k),
                        [&](const Options& own, const Layout& fields, double* record) {
-                         columns.choose(own);
-                         solve_sparse(columns, starts, own, fields, record);
+                         UnitColumns same = columns;
+                         same.choose(own);
+                         solve_sparse(same, starts, own, fields, record);
                        });
   });
 }

@@ -5,7 +5,7 @@
 namespace cancor {
 namespace {
 
-constexpr Index parts = 8;  // Of a pass over columns, whatever the threads.
+constexpr Index pass_parts = 8;  // Of a pass over columns, whatever the threads.
 /// Keeps M invertible among dependent columns; it moves the optimality conditions by as much.
 constexpr double least_ridge = 1e-11;
 
@@ -31,9 +31,9 @@ Entries Screen::above(const RowVector& vector, double floor) {
     count += ceilings_[j] + travelled_ >= floor ? 1 : 0;
   }
   Entries out{{columns, columns + count}, std::vector<double>(count)};
-  parallel_for(parts, work_of(30, count, z_.cols), [&](Index part) {
-    const Index first = count * part / parts;
-    row_dots(z_, {columns + first, columns + count * (part + 1) / parts}, padded_vector,
+  parallel_for(pass_parts, work_of(30, count, z_.cols), [&](Index part) {
+    const Index first = count * part / pass_parts;
+    row_dots(z_, {columns + first, columns + count * (part + 1) / pass_parts}, padded_vector,
              out.values.data() + first);
   });
   out.keep_if([&](Index i) {
@@ -58,11 +58,11 @@ SparseStep::SparseStep(const ColumnSet& set, double share)
 
 RowVector SparseStep::combine(const Entries& entries) const {
   const Scratch scratch;
-  const auto sums = zeros(scratch, parts, z_.cols);
-  parallel_for(parts, work_of(30, entries.size(), z_.cols), [&](Index part) {
-    const Index first = entries.size() * part / parts;
+  const auto sums = zeros(scratch, pass_parts, z_.cols);
+  parallel_for(pass_parts, work_of(30, entries.size(), z_.cols), [&](Index part) {
+    const Index first = entries.size() * part / pass_parts;
     const auto columns =
-        std::span(entries.columns).subspan(first, entries.size() * (part + 1) / parts - first);
+        std::span(entries.columns).subspan(first, entries.size() * (part + 1) / pass_parts - first);
     add_rows(z_, columns, entries.values.data() + first, sums.row(part));
   });
   return as_array(sums).colwise().sum();

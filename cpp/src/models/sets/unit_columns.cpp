@@ -3,13 +3,13 @@
 #include "cancor/error.hpp"
 #include "data/side_by_side.hpp"
 #include "linalg/cholesky.hpp"
-#include "pairs/conclude.hpp"
+#include "pairs/canonical_pairs.hpp"
 #include "runtime/message.hpp"
 
 namespace cancor {
 
 // The joint correlations are L L'. Says whether they resolve L, with room to spare for any penalty.
-bool UnitColumns::factorise_sums(Arena& arena, Problem& source) {
+bool UnitColumns::factorise_sums(Arena& arena, CentredData& source) {
   source.bases = Bases{};
   const Covariances<double> sums = source.measured(arena).sums;
   const auto grams = correlate(arena, sums);
@@ -22,19 +22,21 @@ bool UnitColumns::factorise_sums(Arena& arena, Problem& source) {
   const auto [upper, inverse] = cholesky(scratch, joint, 0.0);
   const Index pivots = (as_array(upper).matrix().diagonal().array() > 0).count();
   if (pivots < columns_[0].varying() + columns_[1].varying() ||
-      !bound_error(sums.facts.error_growth, inverse, default_tolerance).holds())
+      !bound_error(sums.sample_size.error_growth, inverse, default_tolerance).holds())
     return false;
   transpose(upper, all);
   return true;
 }
 
-UnitColumns::UnitColumns(Arena& arena, Problem& source, const Options& options) : problem(source) {
+UnitColumns::UnitColumns(Arena& arena, CentredData& source, const Options& options)
+    : problem(source) {
   const auto [p, q] = std::pair(source.sides[0].table.cols, source.sides[1].table.cols);
   const Index n = source.sides[0].rows.count;
   const bool tall = n > p + q + 1;
   all = matrix(arena, p + q, tall ? p + q : n);
   if (!tall || !factorise_sums(arena, source)) {
-    for (const int s : {0, 1}) columns_[s] = surveyed_columns(arena, source.sides[s], source.facts);
+    for (const int s : {0, 1})
+      columns_[s] = surveyed_columns(arena, source.sides[s], source.sample_size);
     const std::array readers{standardised(source.sides[0], columns_[0]),
                              standardised(source.sides[1], columns_[1])};
     const Scratch scratch(arena);
@@ -55,7 +57,7 @@ UnitColumns::UnitColumns(Arena& arena, Problem& source, const Options& options) 
       });
     }
   }
-  for (const int s : {0, 1}) verify_noise(columns_[s], source.facts, {&source.sides[s]});
+  for (const int s : {0, 1}) verify_noise(columns_[s], source.sample_size, {&source.sides[s]});
   const Index count = std::max<Index>(std::ssize(options.sets), 2);
   for (Index i = 0, first = 0; i < count; first += sets.back().z.rows, ++i) {
     const Index cols = options.sets.empty() ? columns_[i].size() : options.sets[i].cols;
@@ -145,7 +147,7 @@ void UnitColumns::write_record(const Matrix<double>& weights, const double* valu
     field(at.weights) =
         (own.rowwise() * inverse_or_zero(as_vector(sets[i].std, loadings.rows))).transpose() + 0.0;
     if (i < 2)
-      write_side_facts<double>(
+      write_view_summary<double>(
           {columns_[i], {}, {}, ranks[i], sets[i].ridge.value, is_scaled(sets[i].ridge)}, at,
           record);
     if (layout.sets > 0)
@@ -153,7 +155,7 @@ void UnitColumns::write_record(const Matrix<double>& weights, const double* valu
                         record + layout.sets + 3 * i);
   }
   std::copy_n(values, k, record + layout.penalized_correlations);
-  write_counts(problem.facts, layout, record);
+  write_counts(problem.sample_size, layout, record);
   record[layout.test_samples] = not_a_number;
   write_confounds(problem, layout, record);
 }

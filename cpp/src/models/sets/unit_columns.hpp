@@ -3,7 +3,7 @@
 
 #include <vector>
 
-#include "fitting/problem.hpp"
+#include "fitting/centred_data.hpp"
 
 namespace cancor {
 
@@ -22,7 +22,7 @@ struct ColumnSet {
 
 class UnitColumns {
  public:
-  UnitColumns(Arena& arena, Problem& problem, const Options& options);
+  UnitColumns(Arena& arena, CentredData& problem, const Options& options);
 
   /// Takes other options for the same columns.
   void choose(const Options& options);
@@ -31,12 +31,12 @@ class UnitColumns {
   void write_record(const Matrix<double>& weights, const double* values, const double* ranks,
                     const Layout& layout, double* record) const;
 
-  const Problem& problem;
+  const CentredData& problem;
   Matrix<double> all;
   std::vector<ColumnSet> sets;
 
  private:
-  bool factorise_sums(Arena& arena, Problem& source);
+  bool factorise_sums(Arena& arena, CentredData& source);
 
   BothColumns columns_;
 };

@@ -1,4 +1,4 @@
-#include "pairs/conclude.hpp"
+#include "pairs/canonical_pairs.hpp"
 
 #include "pairs/pairs.hpp"
 #include "runtime/parallel.hpp"
@@ -41,7 +41,7 @@ struct Directions {
 };
 
 template <class T>
-Directions<T> expand(Arena& arena, const Side<T>& side, const Matrix<T>& vectors,
+Directions<T> expand(Arena& arena, const WhitenedView<T>& side, const Matrix<T>& vectors,
                      const SideLayout& at, Index k, T* record) {
   const Part shape = side.triangular ? Part::upper : Part::full;
   const bool lower = side.triangular && !any(side.reg > 0.0);
@@ -95,7 +95,7 @@ Pack leading_sign(const Matrix<T>& loadings, Strip<T> strip) {
 
 /// What the sides' errors add to each pair's by mixing it with its neighbours, returned or not.
 template <class T>
-const T* mixing_errors(Arena& arena, const std::array<Side<T>, 2>& sides, const T* values,
+const T* mixing_errors(Arena& arena, const std::array<WhitenedView<T>, 2>& sides, const T* values,
                        Index count, Index available) {
   T* errors = zero_vector<T>(arena, count);
   const auto holds = holds_for_any_pair(sides);
@@ -110,13 +110,13 @@ const T* mixing_errors(Arena& arena, const std::array<Side<T>, 2>& sides, const 
 
 /// Where a correlation is 1: leaves a lane in doubt, and checks the rows of one problem.
 template <class T>
-MaskOf<T> check_ones(const std::array<Side<T>, 2>& sides, const Matrix<T>& k, const Facts<T>& facts,
-                     const T* correlations, Index count) {
+MaskOf<T> check_ones(const std::array<WhitenedView<T>, 2>& sides, const Matrix<T>& k,
+                     const SampleSize<T>& sample_size, const T* correlations, Index count) {
   T largest = 0.0;
   for (Index c = 0; c < count; ++c) largest = max(largest, correlations[c]);
   const auto is_one = (sides[0].reg == 0.0 || sides[1].reg == 0.0) && largest >= least_one(sides);
   if constexpr (!in_lanes<T>) {
-    if (is_one) require_enough_rows(sides, k, facts);
+    if (is_one) require_enough_rows(sides, k, sample_size);
     return false;
   }
   return is_one;
@@ -134,26 +134,27 @@ RowVector leading_signs(const Matrix<double>& loadings) {
 }
 
 template <class T>
-void write_side_facts(const Side<T>& side, const SideLayout& at, T* record) {
+void write_view_summary(const WhitenedView<T>& side, const SideLayout& at, T* record) {
   record[at.rank] = side.rank;
   record[at.reg] = side.reg;
   record[at.scaled] = side.scaled ? 1.0 : 0.0;
   const Matrix<T>& state = side.columns.state;
   for (Index j = 0; j < at.cols; j += per_pack<T>) {
     const Strip<T> strip{j, std::min(per_pack<T>, at.cols - j)};
-    const auto get = [&](State::Row row) { return strip.get(state.row(row)); };
+    const auto get = [&](ColumnStats::Row row) { return strip.get(state.row(row)); };
     strip.put(record + at.mean,
-              (get(State::shift) + (get(State::offset) + get(State::drift))) / get(State::scale));
+              (get(ColumnStats::shift) + (get(ColumnStats::offset) + get(ColumnStats::drift))) /
+                  get(ColumnStats::scale));
     strip.put(record + at.std, strip.get(side.columns.std));
   }
 }
 
 template <class T>
-MaskOf<T> conclude(Arena& arena, const std::array<Side<T>, 2>& sides, const Matrix<T>& k,
-                   const Facts<T>& facts, const Layout& layout, T* record) {
+MaskOf<T> write_pairs(Arena& arena, const std::array<WhitenedView<T>, 2>& sides, const Matrix<T>& k,
+                      const SampleSize<T>& sample_size, const Layout& layout, T* record) {
   const std::array ranks{sides[0].rank, sides[1].rank};
   const std::array regs{sides[0].reg, sides[1].reg};
-  if constexpr (!in_lanes<T>) require_solvable(ranks, regs, facts.dimension);
+  if constexpr (!in_lanes<T>) require_solvable(ranks, regs, sample_size.dimension);
   const T rank = min(ranks[0], ranks[1]);
   const bool penalised = any(regs[0] > 0.0 || regs[1] > 0.0);
   const bool untested = !any(regs[0] == 0.0 && regs[1] == 0.0) || layout.correlations_only;
@@ -166,7 +167,7 @@ MaskOf<T> conclude(Arena& arena, const std::array<Side<T>, 2>& sides, const Matr
   const Pairs<T> pairs = leading_pairs(arena, k, count, rank, wanted);
   MaskOf<T> doubtful = pairs.doubtful;
   if constexpr (in_lanes<T>) {
-    doubtful = doubtful || !solvable(ranks, regs, facts.dimension);
+    doubtful = doubtful || !solvable(ranks, regs, sample_size.dimension);
   } else {
     doubtful = doubtful &&
                (ranks[0] < static_cast<double>(k.rows) || ranks[1] < static_cast<double>(k.cols));
@@ -176,7 +177,7 @@ MaskOf<T> conclude(Arena& arena, const std::array<Side<T>, 2>& sides, const Matr
   }
   if (wanted == Wanted::values) {
     for (Index c = 0; c < count; ++c) record[layout.correlations + c] = min(pairs.values[c], 1.0);
-    return doubtful || check_ones(sides, k, facts, record + layout.correlations, count);
+    return doubtful || check_ones(sides, k, sample_size, record + layout.correlations, count);
   }
 
   std::array<Directions<T>, 2> directions;
@@ -184,7 +185,7 @@ MaskOf<T> conclude(Arena& arena, const std::array<Side<T>, 2>& sides, const Matr
   for (const int s : {0, 1}) {
     const SideLayout& at = layout.sides[s];
     directions[s] = expand(arena, sides[s], pairs.vectors[s], at, layout.components, record);
-    write_side_facts(sides[s], at, record);
+    write_view_summary(sides[s], at, record);
     if (penalised) {
       reported *= penalty_of(regs[s], sides[s].scaled, sides[s].columns.std, at.cols).reported;
     }
@@ -253,20 +254,20 @@ MaskOf<T> conclude(Arena& arena, const std::array<Side<T>, 2>& sides, const Matr
     }
   }
 
-  write_counts(facts, layout, record);
+  write_counts(sample_size, layout, record);
   for (Index i = 0; i < std::min(layout.sides[0].cols, layout.sides[1].cols); ++i) {
     record[layout.spectrum + i] = untested || i >= available ? T(0.0)
                                                              : select(regs[0] + regs[1] > 0.0, 0.0,
                                                                       min(pairs.values[i], 1.0));
   }
   if (!in_lanes<T> && any(doubtful)) return doubtful;
-  return doubtful || check_ones(sides, k, facts, record + layout.correlations, count);
+  return doubtful || check_ones(sides, k, sample_size, record + layout.correlations, count);
 }
 
-template void write_side_facts(const Side<double>&, const SideLayout&, double*);
-template bool conclude(Arena&, const std::array<Side<double>, 2>&, const Matrix<double>&,
-                       const Facts<double>&, const Layout&, double*);
-template Mask conclude(Arena&, const std::array<Side<Pack>, 2>&, const Matrix<Pack>&,
-                       const Facts<Pack>&, const Layout&, Pack*);
+template void write_view_summary(const WhitenedView<double>&, const SideLayout&, double*);
+template bool write_pairs(Arena&, const std::array<WhitenedView<double>, 2>&, const Matrix<double>&,
+                          const SampleSize<double>&, const Layout&, double*);
+template Mask write_pairs(Arena&, const std::array<WhitenedView<Pack>, 2>&, const Matrix<Pack>&,
+                          const SampleSize<Pack>&, const Layout&, Pack*);
 
 }  // namespace cancor

@@ -12,37 +12,37 @@ struct Confounds {
   Matrix<double> to_basis;  ///< (r, c): the confounds' basis is Z to_basis'.
 };
 
-struct Problem {
+struct CentredData {
   std::array<Reader, 2> sides;
-  Facts<double> facts;
+  SampleSize<double> sample_size;
   const Confounds* confounds = nullptr;
   const Covariances<double>* sums = nullptr;  ///< If they are known already.
   /// The bases to measure in, if they have been chosen.
   std::optional<Bases> bases{};
-  std::array<Evidence, 2> known{};  ///< What is known of the sides already.
+  std::array<RankEvidence, 2> known{};  ///< What is known of the sides already.
   std::array<const KernelFeatures*, 2> kernels{};
-  const Sample* sample = nullptr;  ///< As it is read, if it had views to fit.
+  const Observations* sample = nullptr;  ///< As it is read, if it had views to fit.
 
   /// Chooses the bases from a few rows, unless there is no need.
-  void foresee_bases(Arena& arena, const std::array<Demand, 2>& demands);
+  void foresee_bases(Arena& arena, const std::array<AccuracyNeed, 2>& demands);
   /// Chooses them again from the sums of all rows, and says whether that changed them.
   bool revise_bases(Arena& arena, const Covariances<double>& all,
-                    const std::array<Demand, 2>& demands);
-  std::array<Evidence, 2> evidence() const;
+                    const std::array<AccuracyNeed, 2>& demands);
+  std::array<RankEvidence, 2> evidence() const;
   /// Without penalties.
-  Measured measured(Arena& arena);
+  CrossProducts measured(Arena& arena);
 
   bool wide() const {
     return std::max(sides[0].table.cols, sides[1].table.cols) >= sides[0].rows.count;
   }
 };
 
-Problem open_problem(Arena& arena, const Sample& sample, bool drop_missing);
+CentredData open_problem(Arena& arena, const Observations& sample, bool drop_missing);
 
 /// Readers of other rows that are shifted, and freed of confounds, as the problem's own were.
-std::array<Reader, 2> read_like(Arena& arena, const Problem& problem, const Rows& rows);
+std::array<Reader, 2> read_like(Arena& arena, const CentredData& problem, const Rows& rows);
 
 /// Fills in the confounds' means and regression coefficients.
-void write_confounds(const Problem& problem, const Layout& layout, double* record);
+void write_confounds(const CentredData& problem, const Layout& layout, double* record);
 
 }  // namespace cancor

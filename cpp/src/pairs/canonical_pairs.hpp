@@ -8,28 +8,28 @@ namespace cancor {
 
 /// Whether the sides' errors are within the bound whatever the pairs.
 template <class T>
-MaskOf<T> holds_for_any_pair(const std::array<Side<T>, 2>& sides) {
+MaskOf<T> holds_for_any_pair(const std::array<WhitenedView<T>, 2>& sides) {
   const T allowed = max(sides[0].error.allowed, sides[1].error.allowed);
   return sides[0].error.any_pair <= allowed && sides[1].error.any_pair <= allowed;
 }
 
-/// Whether `conclude` reads the sides' columns and maps.
+/// Whether `write_pairs` reads the sides' columns and maps.
 template <class T>
-bool needs_vectors(const std::array<Side<T>, 2>& sides, const Layout& layout) {
+bool needs_vectors(const std::array<WhitenedView<T>, 2>& sides, const Layout& layout) {
   return !layout.correlations_only ||
          any(sides[0].reg > 0.0 || sides[1].reg > 0.0 || !holds_for_any_pair(sides));
 }
 
 /// Writes a side's rank, penalty, means and standard deviations.
 template <class T>
-void write_side_facts(const Side<T>& side, const SideLayout& at, T* record);
+void write_view_summary(const WhitenedView<T>& side, const SideLayout& at, T* record);
 
 template <class T>
-void write_counts(const Facts<T>& facts, const Layout& layout, T* record) {
+void write_counts(const SampleSize<T>& sample_size, const Layout& layout, T* record) {
   record[layout.ok] = 1.0;
-  record[layout.rows_dropped] = facts.rows_dropped;
-  record[layout.n_samples] = facts.n_samples;
-  record[layout.test_samples] = facts.test_samples;
+  record[layout.rows_dropped] = sample_size.rows_dropped;
+  record[layout.n_samples] = sample_size.n_samples;
+  record[layout.test_samples] = sample_size.test_samples;
 }
 
 /// For each column of loadings, the sign that makes its largest positive.
@@ -38,7 +38,7 @@ RowVector leading_signs(const Matrix<double>& loadings);
 /// Writes the record, given the product K of X's whitened scores with Y's. Returns the problems
 /// that need a more careful route; their records are not to be used.
 template <class T>
-MaskOf<T> conclude(Arena& arena, const std::array<Side<T>, 2>& sides, const Matrix<T>& k,
-                   const Facts<T>& facts, const Layout& layout, T* record);
+MaskOf<T> write_pairs(Arena& arena, const std::array<WhitenedView<T>, 2>& sides, const Matrix<T>& k,
+                      const SampleSize<T>& sample_size, const Layout& layout, T* record);
 
 }  // namespace cancor

@@ -13,7 +13,7 @@ Matrix<double> scores_of(Arena& arena, const Reader& reader, const Columns<doubl
 Matrix<double> loadings_of(Arena& arena, const Reader& reader, const Columns<double>& columns,
                            const Matrix<double>& scores);
 
-struct Examined {
+struct ViewProducts {
   const Reader* reader;
   Covariances<double> sums;  ///< Of a side that is not wide.
   Columns<double> columns;   ///< Of a wide side, as are the products of its rows.
@@ -22,23 +22,24 @@ struct Examined {
   bool scaled;  ///< Whether the penalty's units are those of Z.
 };
 
-Examined examine(Arena& arena, Reader& reader, const Facts<double>& facts, const Ridge& ridge);
+ViewProducts view_products(Arena& arena, Reader& reader, const SampleSize<double>& sample_size,
+                           const Ridge& ridge);
 
-struct AxesOverRows {
-  Axes axes;
+struct PrincipalScores {
+  PrincipalAxes axes;
   Matrix<double> scores;  ///< U, (n, r)
 };
 
 /// Given a `Features::pca`, only the axes that it keeps.
-AxesOverRows axes_over_rows(Arena& arena, const Examined& examined, double tolerance,
-                            double pca = 0);
+PrincipalScores principal_scores(Arena& arena, const ViewProducts& examined, double tolerance,
+                                 double pca = 0);
 
-struct Factorised {
-  Side<double> side;
+struct WhitenedScores {
+  WhitenedView<double> side;
   Matrix<double> scores;  ///< (n, r)
 };
 
 /// Accurate for any pair.
-Factorised factorise(Arena& arena, const Examined& examined, bool by_axes = false);
+WhitenedScores factorise(Arena& arena, const ViewProducts& examined, bool by_axes = false);
 
 }  // namespace cancor

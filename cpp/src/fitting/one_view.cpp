@@ -1,14 +1,14 @@
-#include "fitting/side.hpp"
+#include "fitting/one_view.hpp"
 
 #include "whitening/row_space.hpp"
 
 namespace cancor {
 namespace {
 
-Whitener whitener_of(Arena& arena, const Examined& examined, double tolerance, bool by_axes) {
-  Measured measured{examined.sums, {Evidence{examined.reader}}};
+Whitener whitener_of(Arena& arena, const ViewProducts& examined, double tolerance, bool by_axes) {
+  CrossProducts measured{examined.sums, {RankEvidence{examined.reader}}};
   measured.sums.within[0] = copied(arena, measured.sums.within[0]);
-  measured.sums.facts.reg[0] = examined.reg;
+  measured.sums.sample_size.reg[0] = examined.reg;
   return {arena, measured, {{examined.scaled}, tolerance, true, by_axes}};
 }
 
@@ -19,7 +19,7 @@ Matrix<double> scores_of(Arena& arena, const Reader& reader, const Columns<doubl
                          const Matrix<double>& weights) {
   const auto map = copied(arena, weights);
   as_array(map).colwise() *= as_vector(columns.gain, map.rows).transpose();
-  const auto centre = product(arena, reader.state.middle_rows(State::drift, 1), map);
+  const auto centre = product(arena, reader.state.middle_rows(ColumnStats::drift, 1), map);
   const auto scores = reader.projected(arena, map);
   for (Index i = 0; i < scores.rows; ++i) add_row(scores, i, -reader.rows.root(i), centre, 0);
   return scores;
@@ -32,50 +32,56 @@ Matrix<double> loadings_of(Arena& arena, const Reader& reader, const Columns<dou
   return transposed_copy(arena, rows);
 }
 
-Examined examine(Arena& arena, Reader& reader, const Facts<double>& facts, const Ridge& ridge) {
-  Examined out{&reader, {}, {}, {}, ridge.value, is_scaled(ridge)};
-  out.sums.facts = facts;
+ViewProducts view_products(Arena& arena, Reader& reader, const SampleSize<double>& sample_size,
+                           const Ridge& ridge) {
+  ViewProducts out{&reader, {}, {}, {}, ridge.value, is_scaled(ridge)};
+  out.sums.sample_size = sample_size;
   if (is_wide(reader)) {
-    out.columns = surveyed_columns(arena, reader, facts);
+    out.columns = surveyed_columns(arena, reader, sample_size);
     out.products = row_products(arena, reader, out.columns, out.scaled);
     if (ridge.shrinkage) out.reg = shrinkage(reader, out.columns, sum_of_squares(out.products));
     return out;
   }
-  const Demand demand{out.reg, out.scaled, default_tolerance, true};
+  const AccuracyNeed demand{out.reg, out.scaled, default_tolerance, true};
   const Basis* basis =
       ridge.shrinkage ? nullptr : foresee_basis(arena, reader, reader.table.cols, demand);
-  out.sums = measure(arena, reader, nullptr, facts, {basis, nullptr});
+  out.sums = measure(arena, reader, nullptr, sample_size, {basis, nullptr});
   if (ridge.shrinkage) out.reg = shrinkage(reader, out.sums, 0);
   return out;
 }
 
-AxesOverRows axes_over_rows(Arena& arena, const Examined& examined, double tolerance, double pca) {
+PrincipalScores principal_scores(Arena& arena, const ViewProducts& examined, double tolerance,
+                                 double pca) {
   const Reader& reader = *examined.reader;
   if (is_wide(reader)) {
-    const double most = min(examined.sums.facts.dimension, pca >= 1 ? pca : infinity);
-    const Axes axes = leading(axes_of_rows(arena, examined.products, reader, examined.columns, most,
-                                           examined.scaled, tolerance),
-                              pca);
+    const double most = min(examined.sums.sample_size.dimension, pca >= 1 ? pca : infinity);
+    const PrincipalAxes axes =
+        leading(axes_of_rows(arena, examined.products, reader, examined.columns, most,
+                             examined.scaled, tolerance),
+                pca);
     return {axes, transposed_copy(arena, axes.map)};
   }
-  const Axes axes = leading(whitener_of(arena, examined, tolerance, true).decompose().axes[0], pca);
+  const PrincipalAxes axes =
+      leading(whitener_of(arena, examined, tolerance, true).decompose().axes[0], pca);
   const auto map = transposed_copy(arena, to_basis(arena, axes));
   return {axes, standardised(reader, axes.columns).projected(arena, map)};
 }
 
-Factorised factorise(Arena& arena, const Examined& examined, bool by_axes) {
+WhitenedScores factorise(Arena& arena, const ViewProducts& examined, bool by_axes) {
   const Reader& reader = *examined.reader;
   if (is_wide(reader) && !by_axes) {
-    const auto side = whiten_rows(arena, examined.products, reader, examined.columns,
-                                  examined.sums.facts.dimension, examined.reg, examined.scaled);
+    const auto side =
+        whiten_rows(arena, examined.products, reader, examined.columns,
+                    examined.sums.sample_size.dimension, examined.reg, examined.scaled);
     if (side) return {*side, transposed_copy(arena, side->to_loadings)};
   }
   if (is_wide(reader) || by_axes) {
-    const auto [axes, scores] = axes_over_rows(arena, examined, default_tolerance);
+    const auto [axes, scores] = principal_scores(arena, examined, default_tolerance);
     scale_columns(scores, shrink_factors(arena, axes, examined.reg));
     return {whiten(arena, axes, examined.reg).side, scores};
   }
-  const Side<double> side = whitener_of(arena, examined, default_tolerance, false).next()->sides[0];
+  const WhitenedView<double> side =
+      whitener_of(arena, examined, default_tolerance, false).next()->sides[0];
   const Reader unit = standardised(reader, side.columns);
   const auto map = transposed_copy(arena, side.to_weights);
   return {side, unit.projected(arena, map, side.triangular ? Part::upper : Part::full)};

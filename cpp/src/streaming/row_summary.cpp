@@ -1,4 +1,4 @@
-#include "streaming/portion.hpp"
+#include "streaming/row_summary.hpp"
 
 #include "cancor/error.hpp"
 #include "linalg/cholesky.hpp"
@@ -6,7 +6,7 @@
 
 namespace cancor {
 
-void rescale(const Portion& portion, const double* factors, bool is_scatter) {
+void rescale(const RowSummary& portion, const double* factors, bool is_scatter) {
   if (portion.mass == 0) return;
   scale_columns(portion.mean, factors);
   scale_columns(portion.values, factors);
@@ -15,17 +15,18 @@ void rescale(const Portion& portion, const double* factors, bool is_scatter) {
   }
 }
 
-Portion rescaled(Arena& arena, const Portion& portion, const double* factors, bool is_scatter) {
-  const Portion out{portion.mass, copied(arena, portion.mean), copied(arena, portion.values)};
+RowSummary rescaled(Arena& arena, const RowSummary& portion, const double* factors,
+                    bool is_scatter) {
+  const RowSummary out{portion.mass, copied(arena, portion.mean), copied(arena, portion.values)};
   rescale(out, factors, is_scatter);
   return out;
 }
 
-Union::Union(Arena& arena, const Portion& a, const Portion& b)
+Union::Union(Arena& arena, const RowSummary& a, const RowSummary& b)
     : mean(copied(arena, b.mean)), gap(zeros(arena, 1, b.mean.cols)) {
   if (a.mass == 0) return;
-  const Portion& heavy = a.mass >= b.mass ? a : b;
-  const Portion& light = a.mass >= b.mass ? b : a;
+  const RowSummary& heavy = a.mass >= b.mass ? a : b;
+  const RowSummary& light = a.mass >= b.mass ? b : a;
   const double share = light.mass / (a.mass + b.mass);
   for (Index j = 0; j < mean.cols; ++j) {
     const double distance =
@@ -55,7 +56,7 @@ double* to_correlations(Arena& arena, const Matrix<double>& scatter) {
   return lengths;
 }
 
-Portion extended(Arena& arena, const Portion& factor, const Portion& rows) {
+RowSummary extended(Arena& arena, const RowSummary& factor, const RowSummary& rows) {
   if (rows.mass == 0) return factor;
   const Index width = rows.mean.cols;
   const Union both(arena, factor, rows);
@@ -67,7 +68,7 @@ Portion extended(Arena& arena, const Portion& factor, const Portion& rows) {
 
 // A Cholesky factorisation that finds every pivot is backward stable. Correlations of 1 between
 // the sides can leave one at zero, so the diagonal is raised by the least that prevents it.
-Portion as_rows(Arena& arena, const Portion& scatter) {
+RowSummary as_rows(Arena& arena, const RowSummary& scatter) {
   if (scatter.mass == 0) return scatter;
   const auto rows = matrix(arena, scatter.mean.cols, scatter.mean.cols);
   const Scratch scratch(arena);

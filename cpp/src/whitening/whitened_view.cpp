@@ -1,4 +1,4 @@
-#include "whitening/side.hpp"
+#include "whitening/whitened_view.hpp"
 
 #include "linalg/cholesky.hpp"
 
@@ -6,7 +6,7 @@ namespace cancor {
 namespace {
 
 template <class T>
-Whitened<T> unpenalised(const Factors<T>& factors, const Columns<T>& columns) {
+ViewWhitening<T> unpenalised(const Factors<T>& factors, const Columns<T>& columns) {
   return {{.columns = columns,
            .to_weights = factors.to_weights,
            .to_loadings = factors.to_loadings,
@@ -22,8 +22,8 @@ Whitened<T> unpenalised(const Factors<T>& factors, const Columns<T>& columns) {
 }  // namespace
 
 template <class T>
-Whitened<T> whiten(Arena& arena, const SideGram<T>& gram, T reg, bool scaled, Evidences evidences,
-                   double tolerance) {
+ViewWhitening<T> whiten(Arena& arena, const SideGram<T>& gram, T reg, bool scaled,
+                        RankEvidences evidences, double tolerance) {
   const Columns<T>& columns = gram.columns;
   if (!any(reg > 0.0))
     return unpenalised(factorise<T>(arena, gram, {evidences, tolerance}), columns);
@@ -37,7 +37,7 @@ Whitened<T> whiten(Arena& arena, const SideGram<T>& gram, T reg, bool scaled, Ev
     penalised(j, j) += penalty.on_column(columns.std[j]);
     varying += indicator(columns.gain[j] > 0.0);
   }
-  Whitened<T> out{{columns, {}, gram.products, varying, reg, scaled, true, true}, {}};
+  ViewWhitening<T> out{{columns, {}, gram.products, varying, reg, scaled, true, true}, {}};
   if (any(!has_full_rank(gram) || reg == 0.0)) {
     const Scratch scratch(arena);
     const auto factors = factorise<T>(scratch, gram, {evidences, tolerance, reg > 0.0, true});
@@ -60,9 +60,9 @@ Whitened<T> whiten(Arena& arena, const SideGram<T>& gram, T reg, bool scaled, Ev
 }
 
 // The penalty is more rows, one for each column.
-Whitened<double> whiten(Arena& arena, const Factors<double>& factors,
-                        const Columns<double>& columns, double reg, bool scaled) {
-  Whitened<double> out = unpenalised(factors, columns);
+ViewWhitening<double> whiten(Arena& arena, const Factors<double>& factors,
+                             const Columns<double>& columns, double reg, bool scaled) {
+  ViewWhitening<double> out = unpenalised(factors, columns);
   if (reg == 0) return out;
   const Index size = columns.size();
   const Matrix<double>& upper = factors.to_loadings;
@@ -88,11 +88,11 @@ Whitened<double> whiten(Arena& arena, const Factors<double>& factors,
 }
 
 template <class T>
-Matrix<T> whitened_cross(Arena& arena, const Matrix<T>& between, const Whitened<T>& x,
-                         const Whitened<T>& y) {
+Matrix<T> whitened_cross(Arena& arena, const Matrix<T>& between, const ViewWhitening<T>& x,
+                         const ViewWhitening<T>& y) {
   const auto k = matrix<T>(arena, x.map.rows, y.map.rows);
   const Scratch scratch(arena);
-  const auto shape = [](const Whitened<T>& of, Part part) {
+  const auto shape = [](const ViewWhitening<T>& of, Part part) {
     return of.side.triangular ? part : Part::full;
   };
   const auto cost = [](const Matrix<T>& first, const Matrix<T>& second) {
@@ -109,11 +109,13 @@ Matrix<T> whitened_cross(Arena& arena, const Matrix<T>& between, const Whitened<
   return k;
 }
 
-template Whitened<double> whiten(Arena&, const SideGram<double>&, double, bool, Evidences, double);
-template Whitened<Lanes> whiten(Arena&, const SideGram<Lanes>&, Lanes, bool, Evidences, double);
-template Matrix<double> whitened_cross(Arena&, const Matrix<double>&, const Whitened<double>&,
-                                       const Whitened<double>&);
-template Matrix<Lanes> whitened_cross(Arena&, const Matrix<Lanes>&, const Whitened<Lanes>&,
-                                      const Whitened<Lanes>&);
+template ViewWhitening<double> whiten(Arena&, const SideGram<double>&, double, bool, RankEvidences,
+                                      double);
+template ViewWhitening<Lanes> whiten(Arena&, const SideGram<Lanes>&, Lanes, bool, RankEvidences,
+                                     double);
+template Matrix<double> whitened_cross(Arena&, const Matrix<double>&, const ViewWhitening<double>&,
+                                       const ViewWhitening<double>&);
+template Matrix<Lanes> whitened_cross(Arena&, const Matrix<Lanes>&, const ViewWhitening<Lanes>&,
+                                      const ViewWhitening<Lanes>&);
 
 }  // namespace cancor

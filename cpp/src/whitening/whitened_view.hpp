@@ -9,7 +9,7 @@ namespace cancor {
 /// A side in coordinates where its penalised covariance is the identity. A unit vector u of them
 /// has weights to_weights' u and, before normalising, loadings to_loadings' u, for columns of Z.
 template <class T>
-struct Side {
+struct WhitenedView {
   Columns<T> columns;
   Matrix<T> to_weights;
   Matrix<T> to_loadings;
@@ -29,30 +29,30 @@ struct Side {
 };
 
 /// The map from u to the loadings, whichever way the side holds it.
-inline Matrix<double> loadings_map(Arena& arena, const Side<double>& side) {
+inline Matrix<double> loadings_map(Arena& arena, const WhitenedView<double>& side) {
   if (!side.loadings_from_weights) return side.to_loadings;
   return product(arena, side.to_weights, side.to_loadings, {.left = Part::lower});
 }
 
 template <class T>
-struct Whitened {
-  Side<T> side;
+struct ViewWhitening {
+  WhitenedView<T> side;
   Matrix<T> map;  ///< The whitened scores are U map', for the columns U that were summed.
   MaskOf<T> doubtful = false;  ///< Whether the rank could not be shown.
 };
 
 /// The ladder's first rung: by a Cholesky factor of the penalised correlations.
 template <class T>
-Whitened<T> whiten(Arena& arena, const SideGram<T>& gram, T reg, bool scaled, Evidences evidences,
-                   double tolerance);
+ViewWhitening<T> whiten(Arena& arena, const SideGram<T>& gram, T reg, bool scaled,
+                        RankEvidences evidences, double tolerance);
 
 /// From the factors, which under a penalty must be triangular.
-Whitened<double> whiten(Arena& arena, const Factors<double>& factors,
-                        const Columns<double>& columns, double reg, bool scaled);
+ViewWhitening<double> whiten(Arena& arena, const Factors<double>& factors,
+                             const Columns<double>& columns, double reg, bool scaled);
 
 /// K = x.map between' y.map', starting with whichever product leaves less to do.
 template <class T>
-Matrix<T> whitened_cross(Arena& arena, const Matrix<T>& between, const Whitened<T>& x,
-                         const Whitened<T>& y);
+Matrix<T> whitened_cross(Arena& arena, const Matrix<T>& between, const ViewWhitening<T>& x,
+                         const ViewWhitening<T>& y);
 
 }  // namespace cancor
