@@ -98,7 +98,7 @@ class Design:
         if options.get("missing") == "mean":
             x[rng.random(x.shape) < 0.1] = np.nan
         if self.third:
-            return {"x": x, "y": y, "z": self.draw(rng, n, self.third)}, None, options
+            return {"x": x, "y": y, "z": self.draw(rng, n, self.third) + shared}, None, options
         order = np.argsort(x[:, 0]) if self.sort else slice(None)
         return x[order], y[order], options
 

@@ -16,11 +16,21 @@ using Scores = std::vector<RowVector>;  // One for each set.
 
 constexpr Index most_rounds = 20'000;
 constexpr Index plain_rounds = 12;  // Which choose the optimum; momentum then only hastens.
+// A count of weights has no one objective, and its rounds can circle. Damping mostly ends that;
+// where no bound gives the count, the columns in hand are kept.
+constexpr Index first_damped_round = 100;
+constexpr Index last_choosing_round = 1000;
 
 struct Solution {
   std::vector<Entries> weights;
   Scores scores;
   double objective = -infinity;
+  bool circled = false;
+
+  bool beats(const Solution& other) const {
+    if (circled != other.circled && !weights.empty() && !other.weights.empty()) return !circled;
+    return objective > other.objective + 1e-9;
+  }
 };
 
 /// The leading scores of the dense problem, under the sets' own penalties or else infinite ones.
@@ -62,10 +72,11 @@ Solution alternate(const std::vector<ColumnSet>& sets, Scores scores) {
   Scores before = scores;
   for (Index round = 0, run = -plain_rounds; round < most_rounds; ++round, ++run) {
     checkpoint();
-    // A count of weights has no one objective, and its rounds can circle: damping ends that.
+    const bool circled = counts && round > last_choosing_round;
+    if (circled) std::ranges::for_each(steps, &SparseStep::fix_columns);
+    const double since = work_of(std::max<Index>(run, 0));
     const double momentum =
-        counts ? (round > 100 ? -0.5 : 0)
-               : work_of(std::max<Index>(run, 0)) / work_of(std::max<Index>(run, 0) + 3);
+        counts && !circled ? (round >= first_damped_round ? -0.5 : 0) : since / (since + 3);
     for (std::size_t i = 1; i < sets.size(); ++i) {
       const RowVector change = scores[i] - before[i];
       before[i] = scores[i];
@@ -90,7 +101,7 @@ Solution alternate(const std::vector<ColumnSet>& sets, Scores scores) {
     }
     if (!(objective > 1e-9) && round > 2) return {{}, {}, 0};
     if (moved < 1e-10 * std::clamp(objective, 1e-2, 1.0)) {
-      Solution out{{}, scores, objective};
+      Solution out{{}, scores, objective, circled};
       for (SparseStep& step : steps) out.weights.push_back(std::move(step.weights));
       return out;
     }
@@ -143,7 +154,7 @@ void solve_sparse(const UnitColumns& columns, std::vector<Scores> starts, const 
     Solution best;
     for (const Scores& start : starts) {
       Solution found = alternate(sets, start);
-      if (found.objective > best.objective + 1e-9) best = std::move(found);
+      if (found.beats(best)) best = std::move(found);
     }
     if (best.objective == -infinity)
       throw Error(message("the sparse fit of pair ", c + 1,

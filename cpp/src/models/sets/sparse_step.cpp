@@ -76,10 +76,18 @@ double SparseStep::feasible_factor(const Entries& entries) const {
 
 bool SparseStep::take(const RowVector& target) {
   const RowVector unit = target / target.matrix().norm();
-  if (share_ == 0) threshold(unit);
-  const bool found = share_ == 0 || (keep_ > 0 ? search_bound(unit) : solve_by_active_set(unit));
+  const bool direct = share_ == 0 && !fixed_columns_;
+  if (direct) threshold(unit);
+  const bool found = direct || (keep_ > 0 ? search_bound(unit) : solve_by_active_set(unit));
   scores = combine(weights);
   return found;
+}
+
+void SparseStep::fix_columns() {
+  if (keep_ == 0) return;
+  keep_ = 0;
+  bound_ = infinity;
+  fixed_columns_ = true;
 }
 
 // With M = I the answer is the gradient, soft-thresholded. Among c entries of mean m and variance

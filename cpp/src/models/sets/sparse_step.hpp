@@ -55,6 +55,8 @@ class SparseStep {
 
   /// Updates the weights and their scores. Says whether it found the optimum.
   bool take(const RowVector& target);
+  /// Keeps the columns that a count has chosen from now on, with no bound on their weights.
+  void fix_columns();
 
   Entries weights;
   RowVector scores;
@@ -85,6 +87,7 @@ class SparseStep {
   Index keep_;
   double bound_;
   double level_ = 0;  // The last threshold.
+  bool fixed_columns_ = false;
   Screen screen_;
   std::vector<Index> factorised_;
   std::optional<Arena> factor_room_;
