@@ -157,12 +157,6 @@ def permutations():
     return {
         "cancor": ours(lambda: cancor.permutation_test(x, y, n_resamples=1000, rng=0).correlations),
         "NumPy": Contestant(partial(rivals.permute, x, y, 1000)),
-        "cca-zoo": Contestant(
-            lambda: model_selection.permutation_test_significance(
-                linear.CCA(15), [x, y], n_permutations=1000
-            ),
-            lambda test: test.correlations,
-        ),
     }
 
 

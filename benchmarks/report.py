@@ -20,6 +20,7 @@ from matplotlib.figure import Figure
 import cancor
 import cliffs
 import memory
+import models
 import rivals
 import sweep
 from cases import CASES, PACKAGES, TUNED, check, dense
@@ -254,6 +255,7 @@ def main():
     chart(ratios)
     figures["families"], figures["behind"] = swept()
     figures["steps"] = largest_steps()
+    figures["models"] = models.table()
     figures["kinds"] = kinds_of_data()
     page = Template((HERE / "performance.template.md").read_text()).substitute(figures)
     (ROOT / "docs" / "performance.md").write_text(page)

@@ -22,6 +22,8 @@ function(cancor_configure target)
                         POSITION_INDEPENDENT_CODE ON CXX_SCAN_FOR_MODULES OFF)
   if(MSVC)
     target_compile_options(${target} PRIVATE /bigobj /utf-8 /permissive- /fp:contract)
+    # Else std::mutex crashes beside an older msvcp140.dll that another package has loaded.
+    target_compile_definitions(${target} PRIVATE _DISABLE_CONSTEXPR_MUTEX_CONSTRUCTOR)
   else()
     target_compile_options(${target} PRIVATE -Wall -Wextra -Wpedantic -Wshadow
                            $<$<BOOL:${CANCOR_WERROR}>:-Werror>)

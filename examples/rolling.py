@@ -1,7 +1,6 @@
-"""Follow the link between two groups of series through time. The windows are views, not copies."""
+"""Follow the link between two groups of series through time."""
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
 import cancor
 
@@ -13,8 +12,7 @@ coupled = (np.arange(DAYS) >= 3000)[:, None]  # The link begins on day 3000.
 x = rng.standard_normal((DAYS, 4)) + factor
 y = rng.standard_normal((DAYS, 3)) + factor * coupled
 
-x_windows, y_windows = (sliding_window_view(series, WINDOW, axis=0).mT for series in (x, y))
-first = cancor.correlations(x_windows, y_windows, 1)[:, 0]
+first = cancor.correlations(x, y, 1, window=WINDOW)[:, 0]
 
 for start in range(0, len(first), 500):
     print(f"days {start:4} to {start + WINDOW - 1:4}: {first[start]:.2f}")

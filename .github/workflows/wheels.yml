@@ -15,7 +15,7 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        runner: [ubuntu-24.04, ubuntu-24.04-arm, macos-15, macos-15-intel, windows-2025]
+        runner: [ubuntu-24.04, ubuntu-24.04-arm, macos-15, macos-15-intel, windows-2025, windows-11-arm]
     runs-on: ${{ matrix.runner }}
     steps:
       - uses: actions/checkout@v5
@@ -23,7 +23,7 @@ jobs:
         with:
           python-version: "3.13"
       # Builds and tests each wheel, as pyproject.toml says.
-      - run: pipx run "cibuildwheel>=3.2,<4" --output-dir dist
+      - run: pipx run "cibuildwheel>=4.4,<5" --output-dir dist
       - uses: actions/upload-artifact@v4
         with:
           name: dist-${{ matrix.runner }}

@@ -54,11 +54,7 @@ void bind(py::module_& module, const char* name, Procedure procedure, Describe d
 
 void bind_resampling(py::module_& module) {
   bind<bool>(module, "serial_memory", &serial_memory, [](Index memory) { return memory; });
-  const auto tune_lists = [](const Data& data, const Options& options, const Resampling& plan,
-                             const auto& lists, bool tied) {
-    return tune(data, options, plan, {lists, plan.over, tied});
-  };
-  bind<std::array<std::vector<double>, 2>, bool>(module, "tune", tune_lists, [](const Tuning& out) {
+  bind<std::array<std::vector<double>, 2>, bool>(module, "tune", &tune, [](const Tuning& out) {
     return py::dict("x_grid"_a = to_array(out.grid[0]), "y_grid"_a = to_array(out.grid[1]),
                     "scores"_a = to_array(out.scores), "best"_a = out.best);
   });

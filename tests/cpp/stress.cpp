@@ -261,7 +261,7 @@ void check_models(unsigned seed, Index rows, Index p, Index q) {
     expect(close(scores.values, fitted.correlations()), "a model's score", seed);
     const cancor::Resampling plan{.folds = 3, .resamples = 5, .memory = model % 3};
     const double held_out = cancor::cross_validate(data, options, plan).correlations[0];
-    expect(close(cancor::tune(data, options, plan, {{{{ridge.value}, {ridge.value}}}}).scores,
+    expect(close(cancor::tune(data, options, plan, {{{ridge.value}, {ridge.value}}}).scores,
                  {&held_out, 1}),
            "a model's grid", seed);
     expect(cancor::permutation_test(data, options, plan).pvalues[0] > 0, "a model's test", seed);

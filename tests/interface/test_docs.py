@@ -38,9 +38,8 @@ def test_links_lead_somewhere(page):
 
 def test_the_api_page_lists_every_public_name():
     page = (ROOT / "docs/api.md").read_text("utf-8")
-    members = [
-        name for kind in (cancor.Result, cancor.View) for name in vars(kind) if name[0] != "_"
-    ]
+    kinds = (cancor.Result, cancor.MultiResult, cancor.View)
+    members = [name for kind in kinds for name in vars(kind) if name[0] != "_"]
     for name in [*cancor.__all__, *members]:
         assert re.search(rf"`{name}\b", page)
 
@@ -59,6 +58,9 @@ def test_docstrings(owner):
         ("quickstart", r"Held-out correlations: \[ *0\.6"),
         ("ssvep_filter_bank", r"Decoded (3[4-9]|40) of 40"),
         ("rolling", r"ends on day 30\d\d"),
+        ("gridded_field", r"(?s)correlations: \[ *0\.9.*longitude 2[12]\d.*blank: 126 of"),
+        ("stimulus_response", r"(?s)lag is [789] .*Decoded (3[4-9]|40) of 40"),
+        ("multi_omics", r"(?s)genes: columns \[0 1 2 3 4 5 6 7 8 9\].*\[0\.9.*\[0\.005\]"),
         ("wide_workflow", r"(?s)Held-out correlations: \[ *0\.8.*p-values: +\[0\.001 0\.[1-9]"),
     ],
 )

@@ -96,6 +96,26 @@ def test_keep_is_a_soft_threshold_at_the_next_largest():
     assert_allclose(weights / np.linalg.norm(weights), expected / np.linalg.norm(expected), 0, 1e-8)
 
 
+@pytest.mark.parametrize("reg", [0, 0.5])
+@pytest.mark.parametrize("seed", range(8))
+def test_a_bound_of_one_leaves_the_best_column(seed, reg):
+    x, y = np.random.default_rng(seed).standard_normal((2, 60, 4)).cumsum(2)
+    result = cancor.fit(x, y, 1, sparsity=(None, 0.5), reg=reg)
+    links = np.corrcoef(result.x.transform(x).T, y.T)[0, 1:]
+    assert np.flatnonzero(result.y.weights).tolist() == [np.abs(links).argmax()]
+
+
+@pytest.mark.parametrize("tuned", ["sparsity", "keep", "pca", "reg"])
+@pytest.mark.parametrize("seed", range(4))
+def test_correlations_tunes_as_fit_does(tuned, seed):
+    x, y = linked(40, 5, 4, seed=seed, strength=0.3)
+    given = np.random.default_rng(seed).standard_normal((40, 2))
+    x, y = x + 3 * given[:, :1], y + 3 * given[:, :1]
+    options = {"reg": 1.0, "confounds": given, tuned: "cv"}
+    expected = cancor.fit(x, y, 1, **options).correlations
+    assert_allclose(cancor.correlations(x, y, 1, **options), expected)
+
+
 def test_weights_and_confounds():
     (x, y), given = blocks(60, 25, 20, 1), linked(60, 2, 1)[0]
     times, options = 1 + np.arange(60) % 3, {"n_components": 2, "sparsity": 0.4, "reg": 1}

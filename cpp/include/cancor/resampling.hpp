@@ -41,28 +41,16 @@ struct Resampling {
 CANCOR_API Index serial_memory(const Data& data, const Options& options, const Resampling& plan,
                                bool known_series = false);
 
-/// The values to try for X and for Y. A cell is a pair of them, in row-major order.
-struct Grid : std::array<std::vector<double>, 2> {
-  Setting over = Setting::reg;
-  bool tied = false;  ///< Both sides, or all sets, take each value of the first list in turn.
-
-  Index cells() const { return std::ssize(front()) * (tied ? 1 : std::ssize(back())); }
-  std::array<double, 2> values(Index cell) const {
-    if (tied) return {front()[cell], front()[cell]};
-    return {front()[cell / back().size()], back()[cell % back().size()]};
-  }
-  CANCOR_API Options applied(Options options, Index cell) const;
-};
-
 struct Tuning {
-  Grid grid;
+  std::array<std::vector<double>, 2> grid;
   std::vector<double> scores;  ///< (grid[0], grid[1]); NaN where degenerate.
   std::array<double, 2> best;
 };
 
-/// An empty list of the grid is filled to span that side's spectrum.
+/// Tunes the plan's `over`. An empty list of the grid is filled with values that suit that side.
+/// If `tied`, both sides take each value of the first list in turn.
 CANCOR_API Tuning tune(const Data& data, const Options& options, const Resampling& plan,
-                       Grid grid = {});
+                       std::array<std::vector<double>, 2> grid = {}, bool tied = false);
 
 struct CrossValidation {
   std::vector<double> correlations;       ///< (k)

@@ -62,8 +62,10 @@ Layout Estimator::layout(const Observations& sample, const Options& options, Ind
   }
   for (Index i = 0; i < more.sets; ++i)
     count(i, options.sets[i].cols, options.sets[i].features.pca);
+  // Records of a given size are resampling's own, and it scores them.
+  const bool correlations_only = options.correlations_only && pairs == 0;
   if (pairs == 0) pairs = checked_components(options, narrowest, narrowest, work_of(rows));
-  return {cols[0], cols[1], pairs, sample.confounds.cols, options.correlations_only, more};
+  return {cols[0], cols[1], pairs, sample.confounds.cols, correlations_only, more};
 }
 
 void Estimator::fit(const Observations& sample, const Options& options, const Layout& layout,

@@ -6,6 +6,19 @@
 
 namespace cancor {
 
+/// The values to try for X and for Y. A cell is a pair of them, in row-major order.
+struct Grid : std::array<std::vector<double>, 2> {
+  Setting over = Setting::reg;
+  bool tied = false;  ///< Both sides, or all sets, take each value of the first list in turn.
+
+  Index cells() const { return std::ssize(front()) * (tied ? 1 : std::ssize(back())); }
+  std::array<double, 2> values(Index cell) const {
+    if (tied) return {front()[cell], front()[cell]};
+    return {front()[cell / back().size()], back()[cell % back().size()]};
+  }
+  Options applied(Options options, Index cell) const;
+};
+
 struct Search {
   struct Fold {
     const Training& training;

@@ -87,16 +87,16 @@ Tuning tune_sample(const Observations& sample, const Options& options, const Res
       scratch, sample, folds, demands,
       sample.unfitted == nullptr && !estimator.extras(options).sparse && options.sets.empty());
   const Search search{sample, folds, training, k, progress};
-  Tuning out{completed(std::move(grid), search, options), {}, {}};
-  out.scores = estimator.score_grid(out.grid, search, options);
+  grid = completed(std::move(grid), search, options);
+  Tuning out{{grid[0], grid[1]}, estimator.score_grid(grid, search, options), {}};
   double best = -infinity;
-  for (Index cell = 0; cell < out.grid.cells(); ++cell) {
+  for (Index cell = 0; cell < grid.cells(); ++cell) {
     if (!(out.scores[cell] > best + 1e-12)) continue;  // Rounding must not break a tie.
     best = out.scores[cell];
-    out.best = out.grid.values(cell);
+    out.best = grid.values(cell);
   }
   if (best == -infinity) {
-    throw DegenerateError(out.grid.over == Setting::reg
+    throw DegenerateError(grid.over == Setting::reg
                               ? "every point of the grid leaves correlations of 1 forced in some "
                                 "fold; add positive penalties to it"
                               : "every point of the grid leaves correlations of 1 forced in some "
@@ -196,14 +196,15 @@ Options with_tuned_penalties(const Observations& sample, const Options& options,
   return Grid{{{{x}, {y}}}, outer.over}.applied(options, 0);
 }
 
-Tuning tune(const Data& data, const Options& options, const Resampling& plan, Grid grid) {
+Tuning tune(const Data& data, const Options& options, const Resampling& plan,
+            std::array<std::vector<double>, 2> grid, bool tied) {
   for (const auto& penalties : grid) {
     for (const double penalty : penalties) check_ridge({penalty});
   }
   Call call(options.execution);
   const Scratch scratch;
   return tune_sample(usable_sample(scratch, data, options, plan.groups, "tune"), options, plan,
-                     std::move(grid), &call);
+                     {std::move(grid), plan.over, tied}, &call);
 }
 
 }  // namespace cancor

@@ -141,7 +141,7 @@ class Pool {
   }
 
   /// Ends the threads, unless they are at work. They start again when they are next needed.
-  void rest() {
+  void rest() noexcept {
     if (busy_.exchange(true, std::memory_order_acquire)) return;
     resting_ = true;
     notify(wake_);

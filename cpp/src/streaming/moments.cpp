@@ -65,7 +65,8 @@ void Moments::forget(double factor) {
   for (const int part : {0, 1}) {
     std::vector<double>& values = part == 0 ? own.scatter : own.factor;
     as_vector(values.data(), std::ssize(values)) *= part == 0 ? factor : sqrt(factor);
-    if ((own.masses[part] *= factor) > 1e-200) continue;
+    own.masses[part] *= factor;
+    if (own.masses[part] > 1e-200) continue;
     own.masses[part] = 0;
     values.clear();
   }

@@ -174,11 +174,8 @@ def tuning(source: Tuning, *, ax: "Axes | None" = None) -> "Axes":
         order, best = np.argsort(x_grid), np.nanargmax(source.scores)
         ax.plot(x_grid[order], source.scores[order], "o-")
         ax.plot(x_grid[best], source.scores[best], "k*", markersize=14)
-        ax.set(
-            xlabel=name,
-            ylabel="held-out correlation",
-            xscale="log" if x_grid.min() > 0 else "linear",
-        )
+        scale = "log" if 0 < 100 * x_grid.min() <= x_grid.max() else "linear"
+        ax.set(xlabel=name, ylabel="held-out correlation", xscale=scale)
         return ax
     across, up = np.argsort(x_grid), np.argsort(y_grid)
     surface = source.scores[np.ix_(across, up)].T

@@ -76,7 +76,8 @@ double SparseStep::feasible_factor(const Entries& entries) const {
 
 bool SparseStep::take(const RowVector& target) {
   const RowVector unit = target / target.matrix().norm();
-  const bool direct = share_ == 0 && !fixed_columns_;
+  // |w|_1 <= 1 implies w' M w <= 1, so M then has no say.
+  const bool direct = (share_ == 0 && !fixed_columns_) || (keep_ == 0 && bound_ <= 1 + 1e-10);
   if (direct) threshold(unit);
   const bool found = direct || (keep_ > 0 ? search_bound(unit) : solve_by_active_set(unit));
   scores = combine(weights);
@@ -120,7 +121,9 @@ void SparseStep::threshold(const RowVector& target) {
     weights.keep_if([&](Index i) { return abs(weights.values[i]) >= level_ && taken++ < keep_; });
     level_ = 0;
   }
-  weights.keep_if([&](Index i) { return abs(weights.values[i]) > level_; });
+  // The level can fall on an entry, as with a bound of 1, and rounding must not keep that one.
+  const double least = level_ + 1e-11 * (size_after(weights, 0) - level_);
+  weights.keep_if([&](Index i) { return abs(weights.values[i]) > (keep_ > 0 ? level_ : least); });
   auto values = weights.vector();
   values = values.sign() * (values.abs() - level_);
   values *= min(1 / values.matrix().norm(), keep_ > 0 ? infinity : bound_ / values.abs().sum());
