@@ -167,6 +167,10 @@ DESIGNS = {
     "three views": Design((80, 5, 4), third=3),
     "three views, step 2": Design((80, 5, 4), real=1, third=3),
     "three views, smooth series": Design((400, 4, 3), smooth, third=3, link=1),
+    "three views, smooth series, 3 confounds": Design(
+        (400, 4, 3), smooth, confounds=3, third=3, link=1
+    ),
+    'smooth series, 3 confounds, "cv"': Design((200, 4, 3), smooth, {"reg": "cv"}, 3, link=2),
     "random walks": Design((400, 4, 3), walk, link=2, stationary=False),
     "random walks, 3 confounds": Design((400, 4, 3), walk, confounds=3, link=2, stationary=False),
 }

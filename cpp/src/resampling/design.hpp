@@ -22,10 +22,11 @@ struct Design {
   Matrix<double> results(Arena& arena, Index steps) const;
   /// To be called after each step. Says whether the next is worth testing.
   bool goes_on(const Matrix<double>& results, Index step) const;
-  /// Calls task(i, the rows with Y's residuals in order i). An error in any but the observed order
-  /// ends only that call: a shuffle can put every case of a rare outcome into one fold.
-  void for_each_order(const Observations& rows,
-                      FunctionRef<void(Index, const Observations&)> task) const;
+  /// Fills a step's column with the statistic of the rows, with Y's residuals in each order. An
+  /// error in any but the observed order ends only that one: a shuffle can put every case of a rare
+  /// outcome into one fold.
+  void test_each_order(const Observations& rows, const Matrix<double>& results, Index step,
+                       FunctionRef<double(const Observations&)> statistic) const;
 };
 
 /// The share of rows, the observed first one among them, whose statistic reaches its. One that was

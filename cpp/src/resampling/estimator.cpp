@@ -110,13 +110,13 @@ Matrix<double> Estimator::test_steps(Arena& arena, const Design& design, const O
     const Observations rest =
         step == 0 ? design.sample : given_pairs(scratch, design.sample, observed, all, step);
     const Layout first = layout(rest, options, 1);
-    design.for_each_order(rest, [&](Index i, const Observations& moved) {
+    design.test_each_order(rest, results, step, [&](const Observations& moved) {
       const Scratch local;
       double* record = local->take<double>(first.size);
       fit(moved, options, first, record);
-      results(i, step) = record[first.penalized_correlations];
-      if (step == 0) results(i, steps) = results(i, 0);
+      return record[first.penalized_correlations];
     });
+    if (step == 0) as_array(results).col(steps) = as_array(results).col(0);
     if (!design.goes_on(results, step)) break;
   }
   return results;

@@ -49,8 +49,8 @@ PermutationTest permutation_test(const Data& data, const Options& options, const
                           .tuned_sides = plan.tuned_sides};
   const auto retest = [&](const Design& design, const Matrix<double>& results) {
     as_array(results).col(0) = -1;
-    design.for_each_order(design.sample, [&](Index i, const Observations& moved) {
-      results(i, 0) = best_tuned_score(moved, options, tuning);
+    design.test_each_order(design.sample, results, 0, [&](const Observations& moved) {
+      return best_tuned_score(moved, options, tuning);
     });
   };
   const auto test = [&](const Observations& rows, const SamplingUnits* within, Index first,
