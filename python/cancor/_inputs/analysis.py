@@ -99,6 +99,15 @@ def read_confounds(value: Data, known: Columns, dim: Hashable = None) -> Input:
     return read_categories(value, known)
 
 
+def _read_row_data(
+    weights: Data, confounds: Data, fitted: Schema, dim: Hashable
+) -> tuple[Input | None, Input | None]:
+    return (
+        None if weights is None else _read_weights(weights, dim),
+        None if confounds is None else read_confounds(confounds, fitted["confounds"], dim),
+    )
+
+
 def _row_dimension(x: Data, y: Data, fitted: Schema) -> Hashable:
     """Return the dimension that holds the rows of a field, where the user has not named it."""
     if fitted["X"].names is not None and fitted["Y"].names is not None:
@@ -141,8 +150,7 @@ def read_all(
         dim = sides[0].row_dims[0]
     inputs = Inputs(
         *sides,
-        None if weights is None else _read_weights(weights, dim),
-        None if confounds is None else read_confounds(confounds, fitted["confounds"], dim),
+        *_read_row_data(weights, confounds, fitted, dim),
     )
     require_aligned(inputs.indexes)
     return inputs
@@ -174,8 +182,7 @@ def read_views(
     inputs = Inputs(
         tables[0],
         tables[1],
-        None if weights is None else _read_weights(weights, dim),
-        None if confounds is None else read_confounds(confounds, fitted["confounds"], dim),
+        *_read_row_data(weights, confounds, fitted, dim),
         tuple(tables[2:]),
         tuple(views),
     )
