@@ -29,6 +29,7 @@ set(CANCOR_SOURCES
     cpp/src/fitting/batch.cpp
     cpp/src/fitting/centred_data.cpp
     cpp/src/fitting/fit_cov.cpp
+    cpp/src/fitting/float32.cpp
     cpp/src/fitting/given_covariances.cpp
     cpp/src/fitting/lanes.cpp
     cpp/src/fitting/one_view.cpp
@@ -41,12 +42,13 @@ set(CANCOR_SOURCES
     cpp/src/linalg/cholesky.cpp
     cpp/src/linalg/correlation.cpp
     cpp/src/linalg/divide_conquer.cpp
+    cpp/src/linalg/gram.cpp
+    cpp/src/linalg/householder.cpp
     cpp/src/linalg/laguerre.cpp
     cpp/src/linalg/matrix.cpp
     cpp/src/linalg/partial_sums.cpp
     cpp/src/linalg/product.cpp
     cpp/src/linalg/ql.cpp
-    cpp/src/linalg/row_reduction.cpp
     cpp/src/linalg/secular.cpp
     cpp/src/linalg/svd.cpp
     cpp/src/linalg/symmetric_eigen.cpp
@@ -65,6 +67,7 @@ set(CANCOR_SOURCES
     cpp/src/models/sets/unit_columns.cpp
     cpp/src/models/similarity.cpp
     cpp/src/pairs/canonical_pairs.cpp
+    cpp/src/pairs/correction.cpp
     cpp/src/pairs/degeneracy.cpp
     cpp/src/pairs/krylov.cpp
     cpp/src/pairs/pairs.cpp

@@ -1,7 +1,8 @@
 """Random problems through every entry point, against the reference.
 
-    python tests/differential.py COUNT [FIRST_SEED]
+    python tests/differential.py COUNT [FIRST_SEED] [large]
 
+With "large", every problem is of a size at which products in float32 pay.
 Set CANCOR_ISA to run another instruction set. The test suite runs a short slice.
 """
 
@@ -68,6 +69,28 @@ def side(rng, shared, cols, narrow):
     return values + rng.choice([0, 3]) * values.std(0), np.float64
 
 
+def large_side(rng, shared, cols, narrow):
+    """As `side`, but mostly within the reach of float32, and with rows that sum unevenly."""
+    if rng.random() < 0.1:
+        return side(rng, shared, cols, narrow)
+    n, kind = len(shared), rng.integers(8)
+    values = rng.standard_t(3 if kind == 0 else 50, (n, cols))
+    values += shared @ rng.standard_normal((2, cols)) * rng.choice([0, 0.05, 0.3, 3])
+    if kind == 1:
+        values += values.cumsum(0) * rng.choice([0.03, 0.3])
+    if kind == 2:
+        values *= np.exp(rng.choice([1, 4]) * np.sin(np.linspace(0, 9, n)))[:, None] / 50
+    values = mixed(rng, values, rng.choice([0, 2, 3]))
+    values /= values.std(0)
+    if kind == 3:
+        values = np.maximum(values, rng.choice([0, 1.5]))
+    if kind == 4:
+        values = np.sign(values + rng.random()) * rng.choice([1, 0.3, 1.0009765625])
+    values = values + rng.choice([0, 3])
+    dtype = np.float32 if narrow else np.float64
+    return values.astype(dtype).astype(float), dtype
+
+
 def laid_out(rng, values, dtype):
     values = values.astype(dtype)
     kind = rng.integers(7)
@@ -84,7 +107,7 @@ def laid_out(rng, values, dtype):
     return values
 
 
-def make(seed):
+def make(seed, large=False):
     rng = np.random.default_rng(seed)
     most = rng.choice([4, 12, 30, 70, 260], p=[0.3, 0.35, 0.25, 0.095, 0.005])
     p, q = rng.integers(1, most + 1, 2)
@@ -95,11 +118,19 @@ def make(seed):
     )
     if most <= 30 and rng.random() < 0.03:  # Long enough for a basis from a few rows.
         n = int(rng.integers(4000, 16_000))
+    tol = rng.choice([1e-10, 1e-12, 1e-7, 1e-4, 1e-2], p=[0.6, 0.05, 0.1, 0.15, 0.1])
+    if large:
+        few_columns = tol > 1e-6 and rng.random() < 0.5
+        p, q = rng.integers(*((30, 90) if few_columns else (170, 330)), 2)
+        n = int(rng.integers(8000, 20_000) if few_columns else (p + q) * rng.uniform(1.5, 8))
     shared = rng.standard_normal((n, 2))
     narrow = rng.choice(
         [None, np.float32, np.float16, np.int16, np.longdouble], p=[0.68, 0.17, 0.07, 0.05, 0.03]
     )
-    clean, types = zip(*(side(rng, shared, cols, narrow) for cols in (p, q)), strict=True)
+    if large and narrow:
+        narrow = np.float32
+    sides = ((large_side if large else side)(rng, shared, cols, narrow) for cols in (p, q))
+    clean, types = zip(*sides, strict=True)
     reg = (0.0, 0.0)
     if rng.random() < (0.9 if p + q >= n else 0.35):
         chances = [0.1, 0.04, 0.06, 0.15, 0.25, 0.2, 0.1, 0.1]
@@ -108,7 +139,10 @@ def make(seed):
     # Powers of two change the units without changing the problem.
     reach = rng.choice([0, 40, 560]) if narrow is None and (scale or not any(reg)) else 0
     units = [2.0 ** rng.integers(-reach, reach + 1, cols) for cols in (p, q)]
-    entry = rng.choice(ENTRIES)
+    entry = rng.choice(ENTRIES[:2] if large else ENTRIES)
+    k = None if rng.random() < 0.6 else int(rng.integers(1, min(p, q, n - 1) + 1))
+    if large and rng.random() < 0.8:
+        k = int(rng.choice([1, 1, 2, 3, 5]))
     plain = entry == "cov"
     return SimpleNamespace(
         rng=rng,
@@ -117,7 +151,8 @@ def make(seed):
         narrow=narrow,
         units=[np.ones(p), np.ones(q)] if plain else units,
         data=[laid_out(rng, c * u, t) for c, u, t in zip(clean, units, types, strict=True)],
-        k=None if rng.random() < 0.6 else int(rng.integers(1, min(p, q, n - 1) + 1)),
+        k=k,
+        tol=max(tol, 1e-10) if entry in ("moments", "cov", "named") else tol,
         options={"reg": reg, "scale": bool(scale)},
         weights=rng.integers(0, 4, n) if rng.random() < 0.2 and not plain else None,
         confounds=rng.standard_normal((n, 2)) + shared
@@ -130,7 +165,7 @@ def run(case):
     """Return the result, or only its correlations, through the case's entry point."""
     (x, y), rng, k = case.data, case.rng, case.k
     extras = {"sample_weight": case.weights, "confounds": case.confounds}
-    options = case.options | extras
+    options = case.options | extras | {"tol": case.tol}
     if case.entry == "correlations":
         return cancor.correlations(x, y, k, **options)
     if case.entry == "named":
@@ -172,9 +207,9 @@ def run(case):
             for name, v in extras.items()
         }
         rows = (np.concatenate(among_others(values))[order] for values in (x, y))
-        result = cancor.fit_groups(
-            *rows, order // len(x), k, on_error="nan", **case.options, **tiled
-        )[own]
+        result = cancor.fit_groups(*rows, order // len(x), k, on_error="nan", **options | tiled)[
+            own
+        ]
     else:
         result = cancor.fit(x, y, k, **options)
     if not result.ok:
@@ -251,9 +286,9 @@ def check_folds(case):
         assert error <= 1e-7 + 1e4 * EPS * kappa, f"a fold is off by {error:.3g}; kappa {kappa:.3g}"
 
 
-def check(seed):
+def check(seed, large=False):
     """Return what became of a problem; raise AssertionError at a wrong answer."""
-    case = make(seed)
+    case = make(seed, large)
     n = len(case.clean[0])
     rows = np.arange(n) if case.weights is None else np.repeat(np.arange(n), case.weights)
     distinct = len(set(rows))
@@ -289,7 +324,7 @@ def check(seed):
         raise
     assert not forced, "a degenerate problem was solved"
 
-    bound = 1e-10 + 100 * EPS * kappa
+    bound = case.tol + 100 * EPS * kappa
     if case.entry == "cov":  # There a null direction is known only to eps, beside its penalty.
         nulls = (
             (side.shape[1] if case.options["scale"] else side.var(0).sum()) / reg
@@ -357,14 +392,14 @@ def check(seed):
 
 if __name__ == "__main__":
     first = int(sys.argv[2]) if len(sys.argv) > 2 else 0
-    outcomes = Counter()
+    large, outcomes = "large" in sys.argv, Counter()
     for seed in range(first, first + int(sys.argv[1])):
         try:
-            outcomes[check(seed)] += 1
+            outcomes[check(seed, large)] += 1
         except np.linalg.LinAlgError:
             outcomes["the reference failed"] += 1
         except (AssertionError, ValueError, RuntimeError) as error:
-            case = make(seed)
+            case = make(seed, large)
             shapes = [values.shape for values in case.data]
             print(
                 seed,
@@ -372,7 +407,7 @@ if __name__ == "__main__":
                 shapes,
                 case.data[0].dtype,
                 case.k,
-                case.options,
+                case.options | {"tol": case.tol},
                 error,
                 flush=True,
             )

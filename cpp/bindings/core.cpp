@@ -107,6 +107,7 @@ void bind_options(py::module_& module) {
       .def_readwrite("features", &Options::features)
       .def_readwrite("window", &Options::window)
       .def_readwrite("step", &Options::step)
+      .def_readwrite("tolerance", &Options::tolerance)
       .def_readwrite("sets", &Options::sets)
       .def_property_readonly("has_lags",
                              [](const Options& options) {

@@ -56,6 +56,7 @@ class Options:
     window: int
     step: int
     sets: list[Set]
+    tolerance: float
 
 class Layout:
     p: int

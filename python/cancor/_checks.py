@@ -5,6 +5,8 @@ from typing import Any
 
 import numpy as np
 
+DEFAULT_TOL = 1e-10
+
 
 def shown(value: object) -> str:
     """Describe a bad argument without printing a user's data."""
@@ -30,6 +32,14 @@ def whole_number(name: str, value: object, least: int = 1) -> int:
     if not least <= int(value) < 2**62:
         raise ValueError(f"{name} is {value}; it must be at least {least} (and below 2**62)")
     return int(value)
+
+
+def tolerance(value: object) -> float:
+    if isinstance(value, bool) or not isinstance(value, numbers.Real):
+        raise TypeError(f"tol is {shown(value)}; it must be a number, such as 1e-4")
+    if not 0 < float(value) <= 1e-2:
+        raise ValueError(f"tol is {value}; it must be above 0 and at most 0.01")
+    return float(value)
 
 
 def is_tuned(value: object) -> bool:

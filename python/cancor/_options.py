@@ -7,7 +7,16 @@ from typing import Any, Literal, NamedTuple, TypedDict
 import numpy as np
 
 from cancor import _features
-from cancor._checks import choice, is_tuned, penalties, penalty, shown, whole_number
+from cancor._checks import (
+    DEFAULT_TOL,
+    choice,
+    is_tuned,
+    penalties,
+    penalty,
+    shown,
+    tolerance,
+    whole_number,
+)
 from cancor._native import core
 from cancor._types import Missing, Reg, Rows, Solver
 
@@ -24,12 +33,16 @@ class ReadingOptions(TypedDict, total=False):
     threads: int | None
 
 
-class CovarianceOptions(PenaltyOptions, total=False):
+class SummaryOptions(PenaltyOptions, total=False):
+    tol: float
+
+
+class CovarianceOptions(SummaryOptions, total=False):
     solver: Solver
     on_error: Literal["raise", "nan"]
 
 
-class ModelOptions(PenaltyOptions, ReadingOptions, total=False):
+class ModelOptions(SummaryOptions, ReadingOptions, total=False):
     solver: Solver
     # Each of these takes one value, or a tuple of two.
     pca: Any
@@ -137,6 +150,17 @@ def _translate(kind: Any, **given: Any) -> Settings:
     out.window, out.step = count("window"), count("step") or 1
     out.components = count("n_components")
     out.solver = core.Solver(chosen("solver", "auto", "eigh", "geneig", "svd"))
+    out.tolerance = tolerance(given.get("tol", DEFAULT_TOL))
+    if out.tolerance < DEFAULT_TOL and (
+        used - {"lags"}
+        or sets
+        or kind in (SummaryOptions, CovarianceOptions)
+        or given.get("solver", "auto") != "auto"
+    ):
+        raise ValueError(
+            f"tol is {out.tolerance}, but under {DEFAULT_TOL} it can be kept only by ridge CCA of "
+            'two tables in memory, with solver="auto"; leave it out'
+        )
     gaps = chosen("missing", "raise", "drop", "mean")
     out.drop_missing, out.fill_missing = gaps == 1, gaps == 2
     out.mark_failures = bool(chosen("on_error", "raise", "nan"))

@@ -5,12 +5,12 @@ from typing import Any, Self
 import numpy as np
 
 from cancor import _inputs
-from cancor._checks import is_tuned, penalties
+from cancor._checks import DEFAULT_TOL, is_tuned, penalties
 from cancor._errors import import_extra
 from cancor._features import NAMES
 from cancor._fitting.fit import fit
 from cancor._fitting.moments import Moments
-from cancor._options import DEFAULTS
+from cancor._options import SummaryOptions, settings
 from cancor._results.result import Result
 from cancor._results.view import score_names
 from cancor._types import Array, Data, Floats, Missing, Reg, Rows
@@ -66,8 +66,8 @@ class CanonicalCorrelation(TransformerMixin, RegressorMixin, BaseEstimator):  # 
 
     Parameters
     ----------
-    n_components, reg, scale, rows, missing, pca, lags, sparsity, keep, kernel, gamma, degree, \
-landmarks
+    n_components, reg, scale, tol, rows, missing, pca, lags, sparsity, keep, kernel, gamma, \
+degree, landmarks
         As for `cancor.fit`. `partial_fit` exists only for plain CCA, with `reg` a number or a pair.
 
     Attributes
@@ -89,6 +89,7 @@ landmarks
         *,
         reg: Reg = 0.0,
         scale: bool = True,
+        tol: float = DEFAULT_TOL,
         rows: Rows = "auto",
         missing: Missing = "raise",
         pca: Any = None,
@@ -103,6 +104,7 @@ landmarks
         self.n_components = n_components
         self.reg = reg
         self.scale = scale
+        self.tol = tol
         self.rows = rows
         self.missing = missing
         self.pca = pca
@@ -142,7 +144,7 @@ landmarks
         # Moments let partial_fit carry on, unless they would be far larger than the data.
         columns = X.shape[1] + (1 if self._flat_target else y.shape[1])
         self._moments = None
-        if _can_stream(self) and columns <= max(X.shape[0], 100):
+        if _can_stream(self) and columns <= max(X.shape[0], 100) and self.tol == DEFAULT_TOL:
             self._moments = Moments().update(
                 X, y, sample_weight=sample_weight, missing=self.missing
             )
@@ -156,7 +158,8 @@ landmarks
     @available_if(_can_stream)  # type: ignore[untyped-decorator]
     def partial_fit(self, X: Data, y: Data, sample_weight: Data = None) -> Self:
         """Add rows to those fitted so far. The model is solved when it is next used."""
-        DEFAULTS.but(n_components=self.n_components, reg=self.reg, scale=self.scale)  # Fail now.
+        given = {"reg": self.reg, "scale": self.scale, "tol": self.tol}
+        settings(SummaryOptions, self.n_components, given)  # Fail now.
         if self.__sklearn_is_fitted__():
             X, y = self._checked_x(X), _checked_y(y)
         else:
@@ -164,8 +167,8 @@ landmarks
             self._moments = Moments()
         if self._moments is None:
             raise ValueError(
-                "partial_fit cannot carry on from this fit: with more columns than rows, or an "
-                "estimated reg, no summary is kept; use partial_fit for the first chunk too"
+                "partial_fit cannot carry on from this fit: with more columns than rows, a tol "
+                "or an estimated reg, no summary is kept; use partial_fit for the first chunk too"
             )
         self._moments.update(X, y, sample_weight=sample_weight, missing=self.missing)
         self._results = []

@@ -30,10 +30,11 @@ double least_seconds(Routine routine) {
   return least;
 }
 
-void compare(const char* name, Index size, Routine ours, Routine eigens) {
+void compare(const char* name, Index size, Routine ours, Routine eigens, double tolerance = 1e-10) {
   const Dense expected = eigens();
   const double error = (ours() - expected).norm() / expected.norm();
-  if (!(error < 1e-10)) std::printf("%s, size %td: off by %g (%d)\n", name, size, error, ++failed);
+  if (!(error < tolerance))
+    std::printf("%s, size %td: off by %g (%d)\n", name, size, error, ++failed);
   if (timed)
     std::printf("%s, size %td: %.2fx\n", name, size, least_seconds(eigens) / least_seconds(ours));
 }
@@ -62,6 +63,28 @@ void check(Index size) {
             Dense sums = Dense::Zero(size, size);
             return sums.selfadjointView<Eigen::Lower>().rankUpdate(a.transpose());
           });
+  const auto in_floats = [&](Arena& arena) {
+    const auto load = [&](Index first_row, Index first_pack, const Block& out) {
+      for (Index i = 0; i < out.rows; ++i) {
+        for (Index j = 0; j < out.packs; ++j)
+          out(i, j) = tall.pack_row(first_row + i)[first_pack + j];
+      }
+    };
+    const auto upcoming = [](Index, Index, std::uintptr_t*, Index) { return Index{0}; };
+    const auto sums = rough_gram(arena, {tall.rows, {size, 0}, load, upcoming}, nullptr)
+                          .products.block(0, 0, size, size);
+    mirror_lower(sums);
+    return sums;
+  };
+  compare(
+      "Gram matrix in float32", size, with_arena(in_floats),
+      [&]() -> Dense {
+        Eigen::MatrixXf sums = Eigen::MatrixXf::Zero(size, size);
+        const Eigen::MatrixXf rounded = a.cast<float>();
+        return Eigen::MatrixXf(sums.selfadjointView<Eigen::Lower>().rankUpdate(rounded.transpose()))
+            .cast<double>();
+      },
+      1e-5);
   compare("Cholesky and its inverse", size, with_arena([&](Arena& arena) {
             return cholesky(arena, copied(arena, square), 0.0).inverse;
           }),

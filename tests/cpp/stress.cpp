@@ -216,6 +216,18 @@ void check_many_columns_under_infinite_penalties() {
   expect(close(model.score(data).values, model.correlations()), "infinite penalties", 0);
 }
 
+/// Products in float32, as they are and with their correction, on runs that end within a register.
+void check_float32(unsigned seed, Index n, Index p, Index q, double tolerance) {
+  std::mt19937 random(seed);
+  std::normal_distribution<double> normal;
+  std::vector<double> values(n * (p + q));
+  for (double& value : values) value = normal(random);
+  const cancor::Data data{cancor::row_major(values.data(), n, p),
+                          cancor::row_major(&values[n * p], n, q)};
+  const cancor::Model model = cancor::fit(data, {.components = 1, .tolerance = tolerance});
+  expect(close(model.score(data).values, model.correlations()), "float32", seed);
+}
+
 void check_small(unsigned first, unsigned last) {
   for (unsigned seed = first; seed < last; ++seed) {
     std::mt19937 random(seed);
@@ -281,6 +293,8 @@ void check_models(unsigned seed, Index rows, Index p, Index q) {
 int main() try {
   check_covariances_and_errors();
   check_many_columns_under_infinite_penalties();
+  check_float32(1, 701, 169, 163, cancor::default_tolerance);
+  check_float32(2, 9'001, 41, 43, 1e-3);
   check_models(1, 1203, 9, 5);
   check_models(2, 61, 70, 6);
   check_models(5, 401, 3, 11);

@@ -118,3 +118,10 @@ def test_a_stratified_splitter_gets_the_groups_as_its_classes():
     assert_allclose(found.correlations, expected)
     with pytest.raises(ValueError, match="pass the classes as groups="):
         cancor.tune(X, Y, cv=StratifiedKFold(4))
+
+
+def test_a_tolerance_reaches_the_fit():
+    x, y = linked(12_001, 45, 38, strength=0.1)
+    fitted = CanonicalCorrelation(tol=1e-4).fit(x, y)
+    assert np.array_equal(fitted.correlations_, cancor.fit(x, y, tol=1e-4).correlations)
+    assert not np.allclose(fitted.correlations_, cancor.correlations(x, y), 0, 1e-12)

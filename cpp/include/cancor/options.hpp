@@ -8,6 +8,8 @@
 
 namespace cancor {
 
+inline constexpr double default_tolerance = 1e-10;
+
 enum class Solver : std::uint8_t { automatic, eigh, geneig, svd };
 
 /// The ridge penalty of one side.
@@ -64,6 +66,9 @@ struct Options {
   /// For X, Y and any further sets, in place of the ridges and features above. A record then holds
   /// all but the first as its Y.
   std::vector<Set> sets{};
+  /// Correlations are within this plus 100 eps kappa; at most 1e-2. One under the default needs
+  /// ridge CCA of rows in memory.
+  double tolerance = default_tolerance;
 };
 
 }  // namespace cancor

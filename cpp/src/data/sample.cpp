@@ -157,6 +157,8 @@ void check_ridge(const Ridge& ridge) {
 Index checked_components(const Options& options, Index p, Index q, double n) {
   check_ridge(options.x);
   check_ridge(options.y);
+  if (!(options.tolerance > 0 && options.tolerance <= 1e-2))
+    throw Error(message("tol is ", options.tolerance, "; it must be above 0 and at most 0.01"));
   require_two_rows(n);
   const auto most = static_cast<Index>(std::min(static_cast<double>(std::min(p, q)), n - 1));
   if (options.components < 0 || options.components > most) {

@@ -67,7 +67,7 @@ PrincipalScores principal_scores(Arena& arena, const ViewProducts& examined, dou
   return {axes, standardised(reader, axes.columns).projected(arena, map)};
 }
 
-WhitenedScores factorise(Arena& arena, const ViewProducts& examined, bool by_axes) {
+WhitenedScores factorise(Arena& arena, const ViewProducts& examined, bool by_axes, double tolerance) {
   const Reader& reader = *examined.reader;
   if (is_wide(reader) && !by_axes) {
     const auto side =
@@ -76,12 +76,14 @@ WhitenedScores factorise(Arena& arena, const ViewProducts& examined, bool by_axe
     if (side) return {*side, transposed_copy(arena, side->to_loadings)};
   }
   if (is_wide(reader) || by_axes) {
-    const auto [axes, scores] = principal_scores(arena, examined, default_tolerance);
+    const auto [axes, scores] = principal_scores(arena, examined, tolerance);
     scale_columns(scores, shrink_factors(arena, axes, examined.reg));
-    return {whiten(arena, axes, examined.reg).side, scores};
+    WhitenedView<double> side = whiten(arena, axes, examined.reg).side;
+    side.error.allowed = tolerance;
+    return {side, scores};
   }
   const WhitenedView<double> side =
-      whitener_of(arena, examined, default_tolerance, false).next()->sides[0];
+      whitener_of(arena, examined, tolerance, false).next()->sides[0];
   const Reader unit = standardised(reader, side.columns);
   const auto map = transposed_copy(arena, side.to_weights);
   return {side, unit.projected(arena, map, side.triangular ? Part::upper : Part::full)};

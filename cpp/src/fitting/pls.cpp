@@ -26,7 +26,7 @@ Index affordable_steps(const CentredData& problem, Index pairs) {
 bool solve_by_passes(Arena& arena, CentredData& problem, const Options& options,
                      const Layout& layout, double* record) {
   if (options.x.value != infinity || options.y.value != infinity ||
-      options.solver != Solver::automatic || problem.sums != nullptr) {
+      options.solver != Solver::automatic || problem.sums != nullptr || is_strict(options)) {
     return false;
   }
   const Index steps = affordable_steps(problem, layout.components);

@@ -1,6 +1,7 @@
 #include "fitting/routes.hpp"
 
 #include "cancor/error.hpp"
+#include "fitting/float32.hpp"
 #include "fitting/one_view.hpp"
 #include "fitting/pls.hpp"
 #include "pairs/canonical_pairs.hpp"
@@ -31,11 +32,12 @@ void solve_wide(Arena& arena, CentredData& problem, const Options& options, cons
                 double* record) {
   const std::array examined{view_products(arena, problem.sides[0], problem.sample_size, options.x),
                             view_products(arena, problem.sides[1], problem.sample_size, options.y)};
+  const double tolerance = min(options.tolerance, default_tolerance);
   for (const bool by_axes :
-       {options.solver == Solver::eigh || options.solver == Solver::svd, true}) {
+       {options.solver == Solver::eigh || options.solver == Solver::svd || is_strict(options), true}) {
     const Scratch scratch(arena);
-    const WhitenedScores x = factorise(scratch, examined[0], by_axes);
-    const WhitenedScores y = factorise(scratch, examined[1], by_axes);
+    const WhitenedScores x = factorise(scratch, examined[0], by_axes, tolerance);
+    const WhitenedScores y = factorise(scratch, examined[1], by_axes, tolerance);
     const auto k = cross_product(scratch, x.scores, y.scores);
     if (!write_pairs<double>(scratch, {x.side, y.side}, k, problem.sample_size, layout, record))
       return;
@@ -60,9 +62,8 @@ void solve_by_qr(Arena& arena, CentredData& problem, const Options& options, con
 }  // namespace
 
 WhiteningGoal goal_of(const Options& options, const CrossProducts& measured) {
-  WhiteningGoal goal{scaled_sides(options)};
+  WhiteningGoal goal{scaled_sides(options), tolerance_of(options)};
   goal.by_axes = options.solver == Solver::eigh;
-  if (options.solver != Solver::automatic) goal.tolerance = named_solver_tolerance;
   // Given covariances hold the same errors that their factorisation would add.
   if (measured.evidence[0].sums_are_all && options.solver != Solver::geneig)
     goal.tolerance = infinity;
@@ -77,7 +78,7 @@ std::optional<std::array<AccuracyNeed, 2>> demands_of(const Options& options,
   const auto demand = [&](int s) {
     // Pairs that span most of a side reach its weak directions, whatever its penalty.
     const bool spanned = 2 * pairs > problem.sides[s].table.cols;
-    return AccuracyNeed{spanned ? 0 : ridge_of(options, s).value, is_scaled(ridge_of(options, s))};
+    return AccuracyNeed{spanned ? 0 : ridge_of(options, s).value, is_scaled(ridge_of(options, s)), tolerance_of(options)};
   };
   return std::array{demand(0), demand(1)};
 }
@@ -120,7 +121,8 @@ bool solve_measured(Arena& arena, const CrossProducts& measured, const Options& 
 
 void solve(Arena& arena, CentredData& problem, const Options& options, const Layout& layout,
            double* record) {
-  if (solve_by_passes(arena, problem, options, layout, record)) {
+  if (solve_by_passes(arena, problem, options, layout, record) ||
+ solve_in_float32(arena, problem, options, layout, record)) {
     return write_confounds(problem, layout, record);
   }
   if (problem.wide()) {

@@ -56,34 +56,6 @@ void bisect(const Tridiagonal<double>& form, double bound, Index first, Index co
   for (Index v = 0; v < count; ++v) values[first + v] = low[v] + width / 2;
 }
 
-/// x = (T - value I)^-1 x, by elimination with row exchanges. `u` has three rows of room.
-void solve_shifted(const Tridiagonal<double>& form, double value, double smallest_pivot,
-                   const Matrix<double>& u, double* x) {
-  const Index size = form.size;
-  std::array<double, 3> row{form.diagonal[0] - value, form.coupling[0], 0};
-  for (Index i = 0; i < size; ++i) {
-    std::array<double, 3> next{};
-    if (i + 1 < size) next = {form.coupling[i], form.diagonal[i + 1] - value, form.coupling[i + 1]};
-    if (abs(next[0]) > abs(row[0])) {
-      std::swap(row, next);
-      std::swap(x[i], x[i + 1]);
-    }
-    u(0, i) = 1 / (abs(row[0]) < smallest_pivot ? smallest_pivot : row[0]);
-    u(1, i) = row[1];
-    u(2, i) = row[2];
-    const double factor = next[0] * u(0, i);
-    if (i + 1 < size) x[i + 1] -= factor * x[i];
-    row = {next[1] - factor * row[1], next[2] - factor * row[2], 0};
-  }
-  double after = 0;
-  double after_next = 0;
-  for (Index i = size - 1; i >= 0; --i) {
-    x[i] = (x[i] - u(2, i) * after_next - u(1, i) * after) * u(0, i);
-    after_next = after;
-    after = x[i];
-  }
-}
-
 double residual_norm(const Tridiagonal<double>& form, double value, const double* x) {
   double square = 0;
   for (Index i = 0; i < form.size; ++i) {

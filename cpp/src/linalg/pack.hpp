@@ -203,6 +203,38 @@ struct Square {
   CANCOR_INLINE void transpose() { packet::ptranspose(rows); }
 };
 
+/// A register of floats, which holds the columns of two Packs. Only products are formed in it.
+struct FloatPack {
+  using Floats = packet::packet_traits<float>::type;
+  Floats value;
+
+  FloatPack() = default;
+  CANCOR_INLINE FloatPack(float number) : value(packet::pset1<Floats>(number)) {}
+  CANCOR_INLINE FloatPack(Pack low, Pack high)
+      : value(packet::pcast<Packet, Floats>(low.value, high.value)) {}
+
+  CANCOR_INLINE FloatPack& operator+=(FloatPack other) {
+    value = packet::padd(value, other.value);
+    return *this;
+  }
+  CANCOR_INLINE FloatPack operator*(FloatPack other) const {
+    other.value = packet::pmul(value, other.value);
+    return other;
+  }
+};
+static_assert(sizeof(FloatPack) == sizeof(Pack));
+
+CANCOR_INLINE Pack pack_in(Pack doubles, int /*unused*/) { return doubles; }
+CANCOR_INLINE Pack pack_in(FloatPack floats, int half) {
+  return Pack::load_first<float>(reinterpret_cast<const float*>(&floats) + half * lanes, lanes);
+}
+
+/// The register in which products of a T are summed, and the Packs that its columns fill.
+template <class T>
+using RegisterOf = std::conditional_t<std::is_same_v<T, float>, FloatPack, Pack>;
+template <class T>
+inline constexpr int packs_per_register = std::is_same_v<T, float> ? 2 : 1;
+
 /// The number type of the lane route: one value for each of several problems.
 using Lanes = Pack;
 

@@ -29,6 +29,14 @@ struct SummingError {
     repeated = dominated + 0.0036 * terms * terms;
   }
 
+  /// For blocks that are summed in float32 and then added in float64, still in units of its eps.
+  static SummingError of_floats(Index rows, Index height) {
+    SummingError error(std::min(rows, height), height, 1);
+    error.even = (error.even + 0.25) / work_of(ceil_div(rows, height));
+    for (double* variance : {&error.even, &error.dominated, &error.repeated}) *variance *= 0x1p58;
+    return error;
+  }
+
   double even;  ///< Where all rows count about alike.
   double
       dominated;    ///< Where a few make up the sum, so that it may be of full size from the start.

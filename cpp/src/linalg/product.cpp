@@ -12,38 +12,41 @@ constexpr Index tile_packs = many_registers || lanes > 2 ? 3 : 2;
 
 /// Rows x Packs sums stay in registers for the whole inner dimension.
 /// `Streaming` operands are panels, whose strides are then constants, and come with a prefetcher.
+/// With floats for T, `b` holds FloatPacks; `c` is of doubles all the same.
 template <class T, bool Streaming, int Rows, int Packs>
 void tile(const Block& c, const Factor<T>& a, const Block& b, Update update,
           Prefetcher* prefetcher) {
   // Too few sums cannot hide the latency of an addition: keep two sets, for even and odd terms.
   constexpr int sets = Rows * Packs <= 5 ? 2 : 1;
-  std::array<std::array<std::array<Pack, Packs>, Rows>, sets> sums;
+  using Register = RegisterOf<T>;
+  constexpr int halves = packs_per_register<T>;
+  std::array<std::array<std::array<Register, Packs>, Rows>, sets> sums;
   CANCOR_UNROLL
   for (int s = 0; s < sets; ++s) {
     CANCOR_UNROLL
     for (int i = 0; i < Rows; ++i) {
       CANCOR_UNROLL
-      for (int j = 0; j < Packs; ++j) sums[s][i][j] = 0.0;
+      for (int j = 0; j < Packs; ++j) sums[s][i][j] = 0.0F;
     }
   }
   Prefetcher ahead = Streaming ? *prefetcher : Prefetcher(nullptr, 0, 0);
   const Index a_row = Streaming ? 1 : a.row_step;
-  const Index a_depth = Streaming ? lanes : a.depth_step;
+  const Index a_depth = Streaming ? halves * lanes : a.depth_step;
   const Index b_depth = Streaming ? 1 : b.row_step;
   const Index b_pack = b.pack_step;
   const T* left = a.data;
-  const Pack* right = b.data;
+  const auto* right = reinterpret_cast<const Register*>(b.data);
   for (Index remaining = a.depth; remaining > 0; remaining -= sets) {
     CANCOR_UNROLL
     for (int s = 0; s < sets; ++s) {
       if (s > 0 && s >= remaining) break;
       if constexpr (Streaming) ahead.step();
-      std::array<Pack, Packs> row;
+      std::array<Register, Packs> row;
       CANCOR_UNROLL
       for (int j = 0; j < Packs; ++j) row[j] = right[j * b_pack];
       CANCOR_UNROLL
       for (int i = 0; i < Rows; ++i) {
-        const Pack factor = left[i * a_row];
+        const Register factor = left[i * a_row];
         CANCOR_UNROLL
         for (int j = 0; j < Packs; ++j) sums[s][i][j] += factor * row[j];
       }
@@ -57,8 +60,10 @@ void tile(const Block& c, const Factor<T>& a, const Block& b, Update update,
   CANCOR_UNROLL
   for (int i = 0; i < Rows; ++i) {
     CANCOR_UNROLL
-    for (int j = 0; j < Packs; ++j) {
-      const Pack sum = sets == 1 ? sums[0][i][j] : sums[0][i][j] + sums[sets - 1][i][j];
+    for (int j = 0; j < Packs * halves; ++j) {
+      Register both = sums[0][i][j / halves];
+      if (sets > 1) both += sums[sets - 1][i][j / halves];
+      const Pack sum = pack_in(both, j % halves);
       out(i, j) = update == Update::assign ? sum : out(i, j) + sign * sum;
     }
   }
@@ -71,8 +76,9 @@ constexpr auto tile_table(std::index_sequence<I...> /*unused*/) {
 
 template <class T>
 constexpr auto tiles = tile_table<T, false>(std::make_index_sequence<tile_rows * tile_packs>());
+template <class Real>
 constexpr auto streaming_tiles =
-    tile_table<double, true>(std::make_index_sequence<lanes * tile_packs>());
+    tile_table<Real, true>(std::make_index_sequence<lanes * tile_packs>());
 
 /// Splits a remainder of tile_packs + 1 evenly: tiles of one Pack are the least efficient.
 constexpr Index next_tile_packs(Index remaining) {
@@ -214,12 +220,16 @@ void multiply_by_upper(const Block& c, const Factor<double>& a, const Block& b, 
 
 Index Prefetcher::terms_per_row(Index packs) { return ceil_div(packs, tile_packs); }
 
-void multiply_panels(const Block& c, const Block& a, const Block& b, Update update,
+template <class Real>
+void multiply_panels(const Block& c, const Block& a, Index pack, const Block& b, Update update,
                      Prefetcher& prefetcher) {
-  for (Index j = 0, count = 0; j < c.packs; j += count) {
-    count = next_tile_packs(c.packs - j);
-    streaming_tiles[(c.rows - 1) * tile_packs + count - 1](
-        c.columns(j, count), a.transposed_pack(0), b.columns(j, count), update, &prefetcher);
+  constexpr Index halves = packs_per_register<Real>;
+  const auto* columns = reinterpret_cast<const Real*>(&a(0, pack / halves));
+  const Factor<Real> left(columns + pack % halves * lanes, a.rows, 1, halves * lanes);
+  for (Index j = 0, count = 0; j < b.packs; j += count) {
+    count = next_tile_packs(b.packs - j);
+    streaming_tiles<Real>[(c.rows - 1) * tile_packs + count - 1](
+        c.columns(j * halves, count * halves), left, b.columns(j, count), update, &prefetcher);
   }
 }
 
@@ -234,8 +244,8 @@ Matrix<double> cross_panels(Arena& arena, const Block& a, Index cols, const Bloc
     for (Index k = 0; k < a.rows; k += depth) {
       const Index count = std::min(depth, a.rows - k);
       for (Index i = 0; i < cols; i += lanes) {
-        multiply_panels(Block(c).part(i, j, std::min(lanes, cols - i), packs),
-                        a.part(k, i / lanes, count, 1), b.part(k, j, count, packs),
+        multiply_panels<double>(Block(c).part(i, j, std::min(lanes, cols - i), packs),
+                        a.part(k, 0, count, a.packs), i / lanes, b.part(k, j, count, packs),
                         k == 0 ? Update::assign : Update::add, idle);
       }
       if (work_of(a.rows, cols, b.packs) > 1e7) checkpoint();
@@ -246,6 +256,8 @@ Matrix<double> cross_panels(Arena& arena, const Block& a, Index cols, const Bloc
 
 template void multiply(const Matrix<double>&, const Factor<double>&, const Matrix<double>&, Form);
 template void multiply(const Matrix<Pack>&, const Factor<Pack>&, const Matrix<Pack>&, Form);
+template void multiply_panels<double>(const Block&, const Block&, Index, const Block&, Update, Prefetcher&);
+template void multiply_panels<float>(const Block&, const Block&, Index, const Block&, Update, Prefetcher&);
 
 // These two take four rows at a time, which keeps several fetches and sums under way.
 void row_dots(const Matrix<double>& m, std::span<const Index> rows, const double* vector,

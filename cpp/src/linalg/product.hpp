@@ -121,7 +121,7 @@ class Prefetcher {
     position_ += step_;
   }
 
-  /// The terms that `multiply_panels` takes for each row, for a result so many Packs wide.
+  /// The terms that `multiply_panels` takes for each row, for so many panels of `b`.
   static Index terms_per_row(Index packs);
 
  private:
@@ -130,8 +130,9 @@ class Prefetcher {
   Index position_ = 0;
 };
 
-/// c = a' b, where `a` is one Pack of columns, and both it and `b` are panels.
-void multiply_panels(const Block& c, const Block& a, const Block& b, Update update,
+/// c = (one Pack of the columns of a)' b, for panels of doubles or of floats.
+template <class Real>
+void multiply_panels(const Block& c, const Block& a, Index pack, const Block& b, Update update,
                      Prefetcher& prefetcher);
 
 /// a' b on the calling thread, for two sets of panels of which `a` has so many columns.

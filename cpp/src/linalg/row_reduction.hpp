@@ -1,5 +1,4 @@
 // Reduces a stream of rows to a square summary, in one pass and bounded memory.
-// Work is divided by the shape alone, so any number of threads gives the same bits.
 #pragma once
 
 #include "linalg/partial_sums.hpp"
@@ -32,6 +31,14 @@ struct Gram {
 };
 
 Gram gram(Arena& arena, const RowStream& stream, const double* weights);
+
+/// The same at twice the speed, from products in float32. The totals and the diagonal are in
+/// float64, and the error is at least what the float32 diagonal shows against that.
+Gram rough_gram(Arena& arena, const RowStream& stream, const double* weights);
+/// Of those products, only the second run's with the first's.
+Matrix<double> rough_cross_products(Arena& arena, const RowStream& stream);
+/// The error that `rough_gram` expects of so many rows.
+SummingError rough_gram_error(Index rows);
 
 /// a' a, whole, for a tall matrix in memory.
 Matrix<double> gram_of_rows(Arena& arena, const Matrix<double>& a);

@@ -42,6 +42,16 @@ Eigenpairs<T> symmetric_eigen(Arena& arena, const Matrix<T>& a, Index value_coun
   return out;
 }
 
+Eigenpairs<double> symmetric_eigen(Arena& arena, Tridiagonal<double> form, Index value_count,
+                                   Index vector_count) {
+  const Eigenpairs<double> out{zero_vector(arena, value_count), matrix(arena, form.size, vector_count)};
+  const Scratch scratch(arena);
+  for (double** values : {&form.diagonal, &form.coupling}) *values = padded(scratch, *values, 1, form.size).data;
+  solve_tridiagonal(scratch, form, value_count, out);
+  apply_reflectors(form, out.vectors);
+  return out;
+}
+
 template Eigenpairs<double> symmetric_eigen(Arena&, const Matrix<double>&, Index, Index);
 template Eigenpairs<Lanes> symmetric_eigen(Arena&, const Matrix<Lanes>&, Index, Index);
 

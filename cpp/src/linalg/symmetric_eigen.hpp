@@ -1,6 +1,6 @@
 #pragma once
 
-#include "linalg/matrix.hpp"
+#include "linalg/tridiagonal.hpp"
 
 namespace cancor {
 
@@ -16,5 +16,9 @@ struct Eigenpairs {
 template <class T>
 Eigenpairs<T> symmetric_eigen(Arena& arena, const Matrix<T>& a, Index value_count,
                               Index vector_count);
+
+/// The same from the matrix's tridiagonal form, which stays as it is.
+Eigenpairs<double> symmetric_eigen(Arena& arena, Tridiagonal<double> form, Index value_count,
+                                   Index vector_count);
 
 }  // namespace cancor

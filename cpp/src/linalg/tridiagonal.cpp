@@ -85,8 +85,9 @@ T make_reflector(const Matrix<T>& a, Index length) {
 }
 
 template <class T, int Packs>
-void reflect_strip(const Matrix<T>& reflectors, const Matrix<T>& vectors, Index first) {
-  for (Index i = 2; i < reflectors.rows; ++i) {
+void reflect_strip(const Matrix<T>& reflectors, const Matrix<T>& vectors, Index first, bool back) {
+  for (Index step = 2; step < reflectors.rows; ++step) {
+    const Index i = back ? reflectors.rows + 1 - step : step;
     const T* u = reflectors.row(i);
     std::array<Pack, Packs> dots;
     dots.fill(0.0);
@@ -168,20 +169,63 @@ Tridiagonal<T> tridiagonalise(Arena& arena, const Matrix<T>& a) {
 }
 
 template <class T>
-void apply_reflectors(const Tridiagonal<T>& form, const Matrix<T>& vectors) {
+void apply_reflectors(const Tridiagonal<T>& form, const Matrix<T>& vectors, bool back) {
   if constexpr (!in_lanes<T>) {
-    if (form.size > 96 && vectors.packs() > 4) return reflect_in_blocks(form.reflectors, vectors);
+    if (form.size > 96 && vectors.packs() > 4 && !back) return reflect_in_blocks(form.reflectors, vectors);
   }
   constexpr std::array strips{&reflect_strip<T, 1>, &reflect_strip<T, 2>, &reflect_strip<T, 3>,
                               &reflect_strip<T, 4>};
   for (Index first = 0; first < vectors.packs(); first += 4) {
-    strips[std::min<Index>(4, vectors.packs() - first) - 1](form.reflectors, vectors, first);
+    strips[std::min<Index>(4, vectors.packs() - first) - 1](form.reflectors, vectors, first, back);
   }
+}
+
+void solve_shifted(const Tridiagonal<double>& form, double value, double smallest_pivot,
+                   const Matrix<double>& u, double* x) {
+  const Index size = form.size;
+  std::array<double, 3> row{form.diagonal[0] - value, form.coupling[0], 0};
+  for (Index i = 0; i < size; ++i) {
+    std::array<double, 3> next{};
+    if (i + 1 < size) next = {form.coupling[i], form.diagonal[i + 1] - value, form.coupling[i + 1]};
+    if (abs(next[0]) > abs(row[0])) {
+      std::swap(row, next);
+      std::swap(x[i], x[i + 1]);
+    }
+    u(0, i) = 1 / (abs(row[0]) < smallest_pivot ? smallest_pivot : row[0]);
+    u(1, i) = row[1];
+    u(2, i) = row[2];
+    const double factor = next[0] * u(0, i);
+    if (i + 1 < size) x[i + 1] -= factor * x[i];
+    row = {next[1] - factor * row[1], next[2] - factor * row[2], 0};
+  }
+  double after = 0;
+  double after_next = 0;
+  for (Index i = size - 1; i >= 0; --i) {
+    x[i] = (x[i] - u(2, i) * after_next - u(1, i) * after) * u(0, i);
+    after_next = after;
+    after = x[i];
+  }
+}
+
+Matrix<double> resolve_shifted(Arena& arena, const Tridiagonal<double>& form, const double* shifts,
+                               const Matrix<double>& rows) {
+  const auto out = matrix(arena, rows.rows, rows.cols);
+  const Scratch scratch(arena);
+  const auto columns = transposed_copy(scratch, rows);
+  apply_reflectors(form, columns, true);
+  transpose(columns, out);
+  const auto workspace = matrix(scratch, 3, form.size);
+  const double smallest_pivot = epsilon * form.spectral_bound();
+  for (Index i = 0; i < out.rows; ++i) solve_shifted(form, shifts[i], smallest_pivot, workspace, out.row(i));
+  transpose(out, columns);
+  apply_reflectors(form, columns);
+  transpose(columns, out);
+  return out;
 }
 
 template Tridiagonal<double> tridiagonalise(Arena&, const Matrix<double>&);
 template Tridiagonal<Pack> tridiagonalise(Arena&, const Matrix<Pack>&);
-template void apply_reflectors(const Tridiagonal<double>&, const Matrix<double>&);
-template void apply_reflectors(const Tridiagonal<Pack>&, const Matrix<Pack>&);
+template void apply_reflectors(const Tridiagonal<double>&, const Matrix<double>&, bool);
+template void apply_reflectors(const Tridiagonal<Pack>&, const Matrix<Pack>&, bool);
 
 }  // namespace cancor

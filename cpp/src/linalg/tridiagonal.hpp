@@ -27,8 +27,16 @@ struct Tridiagonal {
 template <class T>
 Tridiagonal<T> tridiagonalise(Arena& arena, const Matrix<T>& a);
 
-/// vectors = Q vectors
+/// vectors = Q vectors, or with `back` Q' vectors.
 template <class T>
-void apply_reflectors(const Tridiagonal<T>& form, const Matrix<T>& vectors);
+void apply_reflectors(const Tridiagonal<T>& form, const Matrix<T>& vectors, bool back = false);
+
+/// x = (T - value I)^-1 x, by elimination with row exchanges. `u` has three rows of room.
+void solve_shifted(const Tridiagonal<double>& form, double value, double smallest_pivot,
+                   const Matrix<double>& u, double* x);
+
+/// Row i of the result is (a - shifts[i] I)^-1 times row i of `rows`.
+Matrix<double> resolve_shifted(Arena& arena, const Tridiagonal<double>& form, const double* shifts,
+                               const Matrix<double>& rows);
 
 }  // namespace cancor

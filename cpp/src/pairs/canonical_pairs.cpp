@@ -164,7 +164,8 @@ MaskOf<T> write_pairs(Arena& arena, const std::array<WhitenedView<T>, 2>& sides,
 
   const Index available = std::min(k.rows, k.cols);
   const Index count = std::min(layout.components, available);
-  const Pairs<T> pairs = leading_pairs(arena, k, count, rank, wanted);
+  const T allowed = max(sides[0].error.allowed, sides[1].error.allowed);
+  const Pairs<T> pairs = leading_pairs(arena, k, count, rank, wanted, min(0.25 * allowed, pair_tolerance));
   MaskOf<T> doubtful = pairs.doubtful;
   if constexpr (in_lanes<T>) {
     doubtful = doubtful || !solvable(ranks, regs, sample_size.dimension);
@@ -221,7 +222,7 @@ MaskOf<T> write_pairs(Arena& arena, const std::array<WhitenedView<T>, 2>& sides,
       const Mask counts = (regs[s] > 0.0 || !holds) && sides[s].error.per_weight > 0.0;
       error += select(counts, 0.5 * share * sides[s].error.per_weight * own, 0.0);
     }
-    unresolved[task] = live && !(error <= max(sides[0].error.allowed, sides[1].error.allowed));
+    unresolved[task] = live && !(error <= allowed);
     const Pack value = strip.get(pairs.values);
     const Pack correlation = min(value * scales[0] * scales[1], 1.0);
     strip.put(record + layout.correlations, correlation);

@@ -1,7 +1,7 @@
 // The singular value decomposition of the whitened cross-covariance K.
 #pragma once
 
-#include "linalg/matrix.hpp"
+#include "whitening/accuracy.hpp"
 
 namespace cancor {
 
@@ -18,6 +18,6 @@ struct Pairs {
 
 /// The first `count` pairs of K, whose rank is at most `rank`. `count` is at most its smaller size.
 template <class T>
-Pairs<T> leading_pairs(Arena& arena, const Matrix<T>& k, Index count, T rank, Wanted wanted);
+Pairs<T> leading_pairs(Arena& arena, const Matrix<T>& k, Index count, T rank, Wanted wanted, T tolerance = pair_tolerance);
 
 }  // namespace cancor

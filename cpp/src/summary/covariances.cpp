@@ -61,15 +61,13 @@ bool suits(const Basis& basis, const SideGram<double>& gram) {
   return true;
 }
 
-}  // namespace
-
-Covariances<double> measure(Arena& arena, Reader& x, Reader* y,
-                            const SampleSize<double>& sample_size, Bases bases) {
+Covariances<double> take_sums(Arena& arena, Reader& x, Reader* y,
+                            const SampleSize<double>& sample_size, Bases bases, bool rough) {
   const SideBySide both(x, y);
   const RowStream stream = both.stream();
   const Index start = stream.second_run_start();
   for (;;) {
-    const Gram sums = both.summed(arena, bases);
+    const Gram sums = rough ? rough_gram(arena, stream, x.rows.roots) : both.summed(arena, bases);
     Covariances<double> out{
         .states = {}, .within = {}, .between = {}, .sample_size = sample_size, .bases = bases};
     double variance = sums.error.even;
@@ -97,6 +95,18 @@ Covariances<double> measure(Arena& arena, Reader& x, Reader* y,
     out.sample_size.error_growth = error_growth(variance);
     if (sound) return out;
   }
+}
+
+}  // namespace
+
+Covariances<double> measure(Arena& arena, Reader& x, Reader* y,
+                            const SampleSize<double>& sample_size, Bases bases) {
+  return take_sums(arena, x, y, sample_size, bases, false);
+}
+
+Covariances<double> measure_roughly(Arena& arena, Reader& x, Reader* y,
+                                    const SampleSize<double>& sample_size) {
+  return take_sums(arena, x, y, sample_size, {}, true);
 }
 
 Covariances<double> room_for_sums(Arena& arena, const std::array<Reader, 2>& readers) {
@@ -152,6 +162,10 @@ SideGram<T> correlate_side(Arena& arena, const Covariances<T>& sums, int side) {
   }
   standardise(products, gram, gram);
   return gram;
+}
+
+void correlate_between(const Matrix<double>& between, const std::array<SideGram<double>, 2>& grams) {
+  standardise(between, grams[1], grams[0]);
 }
 
 template <class T>

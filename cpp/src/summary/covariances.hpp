@@ -31,6 +31,10 @@ inline double error_growth(double terms, double term_growth) {
 Covariances<double> measure(Arena& arena, Reader& x, Reader* y,
                             const SampleSize<double>& sample_size, Bases bases = {});
 
+/// The same with products in float32, which the error growth allows for.
+Covariances<double> measure_roughly(Arena& arena, Reader& x, Reader* y,
+                                    const SampleSize<double>& sample_size);
+
 /// Whether the last pass of a reader, in some basis, can be used.
 inline bool is_sound(const Reader& reader, const Basis* basis) {
   return basis == nullptr ? reader.sound() : reader.in_range();
@@ -69,6 +73,9 @@ inline SideGram<double> correlate_copy(Arena& arena, Covariances<double> sums, i
   sums.within[side] = copied(arena, sums.within[side]);
   return correlate_side(arena, sums, side);
 }
+
+/// The same for `between`, once both sides are described.
+void correlate_between(const Matrix<double>& between, const std::array<SideGram<double>, 2>& grams);
 
 /// The same for both sides, and for `between`.
 template <class T>

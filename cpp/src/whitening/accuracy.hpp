@@ -2,17 +2,25 @@
 // conditioning comes from here.
 #pragma once
 
+#include "cancor/options.hpp"
 #include "summary/covariances.hpp"
 
 namespace cancor {
 
 /// A correlation may err by a tolerance plus `kappa_allowance` times the condition number.
-inline constexpr double default_tolerance = 1e-10;
 inline constexpr double named_solver_tolerance = 1e-6;
 inline constexpr double tuning_tolerance = 1e-9;  ///< For the scores that rank a grid.
 inline constexpr double kappa_allowance = 100 * epsilon;
 /// The scores' covariance may err by so many times as much.
 inline constexpr double scores_allowance = 100;
+
+/// What products in float64 are held to. Any looser, and they could not tell a correlation from 1.
+inline double tolerance_of(const Options& options) {
+  return options.solver == Solver::automatic ? min(options.tolerance, named_solver_tolerance)
+                                             : named_solver_tolerance;
+}
+/// Whether more than the default is asked for, which no short cut provides.
+inline bool is_strict(const Options& options) { return options.tolerance < default_tolerance; }
 
 /// The part of the tolerance that finding the pairs may use, once the sides are whitened.
 inline constexpr double pair_tolerance = default_tolerance / 4;

@@ -304,6 +304,8 @@ class Elimination {
   T last_in_sum_ = -1.0;
 };
 
+Factors<double> in_doubt() { return {{}, {}, {}, {}, 0, false, {}, 0, true}; }
+
 /// The rank rule in full, for Z = Q factor and Q = U map'. An empty map stands for Q = U.
 Factors<double> by_svd(Arena& arena, const Matrix<double>& factor, const Matrix<double>& map,
                        const Columns<double>& columns, const PlainSum<double>& sum) {
@@ -347,7 +349,7 @@ Factors<double> by_svd(Arena& arena, const SideGram<double>& gram, const Purpose
   for (Index j = 0; j < upper.rows; ++j) {
     resolved &= upper(j, j) > 0 || product_rounding * gram.summed_square(j) < zero / 16;
   }
-  if (chosen == nullptr && !resolved) return {{}, {}, {}, {}, 0, false, {}, 0, true};
+  if (chosen == nullptr && !resolved) return in_doubt();
   const auto factor = chosen == nullptr ? coordinates(arena, gram, upper, Part::upper)
                                         : product(arena, inverse, gram.products);
   const auto sum = plain_sum_of(arena, gram, purpose);
@@ -402,8 +404,9 @@ Factors<T> factorise(Arena& arena, const SideGram<T>& gram, const Purpose<T>& pu
     }
     if (gram.basis != nullptr) verify_noise(gram.columns, gram.sample_size, evidence);
     Elimination first(arena, gram, purpose, nullptr);
+    if (evidence.sums_are_rough && first.has_nulls()) return in_doubt();
     const auto out = first.factors();
-    if (!out.doubtful) return out;
+    if (!out.doubtful || evidence.sums_are_rough) return out;
     if (verify_noise(gram.columns, gram.sample_size, evidence))
       return factorise(arena, gram, purpose);
     return factorise_further(arena, gram, purpose, first);

@@ -3,9 +3,7 @@
 #include "linalg/cholesky.hpp"
 
 namespace cancor {
-namespace {
 
-/// One side's sums over scattered rows; no answer if they are not sound.
 std::optional<Covariances<double>> measure_part(Arena& arena, const Reader& reader, Index count) {
   Index* positions = arena.take<Index>(count);
   for (Index i = 0; i < count; ++i) {
@@ -17,8 +15,6 @@ std::optional<Covariances<double>> measure_part(Arena& arena, const Reader& read
   const auto sums = measure(arena, part, nullptr, sample_size_of(part.rows));
   return part.sound() ? std::optional(sums) : std::nullopt;
 }
-
-}  // namespace
 
 const Basis* preconditioner(Arena& arena, const SideGram<double>& gram) {
   const Index size = gram.columns.size();

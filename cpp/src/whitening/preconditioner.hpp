@@ -16,6 +16,9 @@ struct AccuracyNeed {
   bool for_any_pair = false;
 };
 
+/// One side's sums over so many scattered rows; no answer if they are not sound.
+std::optional<Covariances<double>> measure_part(Arena& arena, const Reader& reader, Index count);
+
 /// A basis, for the values that the side's reader loads, in which its products would be nearly
 /// diagonal. Products that resolve little still give one: each pass gains seven digits of kappa.
 const Basis* preconditioner(Arena& arena, const SideGram<double>& gram);

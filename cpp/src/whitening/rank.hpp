@@ -19,6 +19,7 @@ struct RankEvidence {
   Matrix<double> digits{};         ///< Of its values, if they are known already.
   Index proven_nulls = 0;          ///< So many independent directions are known to be noise.
   bool sums_are_all = false;       ///< Whether the sums are the input, to be taken as they stand.
+  bool sums_are_rough = false;     ///< Whether they are in float32, and can show only a full rank.
 };
 
 /// One for each problem that a number holds; null for a lane whose result is not wanted.

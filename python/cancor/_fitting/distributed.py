@@ -36,5 +36,5 @@ def fit_chunks(X: Data, Y: Data, weights: Data, confounds: Data, chosen: Setting
         return Moments().update(x, y, sample_weight=w, missing=missing, threads=threads)
 
     moments: Moments = reduce_rows(summarise, _merge, {"X": X, "Y": Y, "sample_weight": weights})
-    options = {name: given[name] for name in given.keys() & {"reg", "scale", "threads"}}
+    options = {name: given[name] for name in given.keys() & {"reg", "scale", "threads", "tol"}}
     return moments.fit(given.get("n_components"), **options)

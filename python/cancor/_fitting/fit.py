@@ -101,6 +101,9 @@ def fit(
         One problem for each `window` rows, every `step`, as the last batch axis.
     solver : "auto", "eigh", "geneig" or "svd", default "auto"
         "auto" takes the cheapest route that it can show to be accurate.
+    tol : float, default 1e-10
+        Correlations are within tol + 100 eps kappa. A larger one, up to 1e-2, lets large problems
+        be solved in float32.
     sample_weight : array (..., n), optional
         Whole numbers count as repeated rows.
     confounds : array (..., n, c), optional

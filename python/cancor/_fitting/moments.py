@@ -13,7 +13,7 @@ from cancor._checks import shown
 from cancor._inputs import UNKNOWN, Columns, Schema, explained, read_all
 from cancor._inputs.empty import blanked, missing_throughout
 from cancor._native import core
-from cancor._options import DEFAULTS, PenaltyOptions, ReadingOptions, settings
+from cancor._options import DEFAULTS, ReadingOptions, SummaryOptions, settings
 from cancor._results import storage
 from cancor._results.result import Result
 from cancor._types import Array, Data, as_text
@@ -152,9 +152,9 @@ class Moments:
             self._core.forget(float(factor))
         return self
 
-    def fit(self, n_components: int | None = None, **options: Unpack[PenaltyOptions]) -> Result:
+    def fit(self, n_components: int | None = None, **options: Unpack[SummaryOptions]) -> Result:
         """Fit the rows taken so far. `reg` is a number or a pair of numbers."""
-        chosen = settings(PenaltyOptions, n_components, options)
+        chosen = settings(SummaryOptions, n_components, options)
         with self._lock:
             return Result(self._core.fit(chosen.core), self._schema)
 

@@ -69,7 +69,7 @@ Extras RidgeCca::extras(const Options& options) const {
 }
 
 bool RidgeCca::solves_from_sums(const Options& options) const {
-  return !has_pca(options) && !has_kernel(options) && !options.fill_missing;
+  return !has_pca(options) && !has_kernel(options) && !options.fill_missing && !is_strict(options);
 }
 
 }  // namespace cancor
