@@ -34,6 +34,7 @@ set(CANCOR_SOURCES
     cpp/src/fitting/lanes.cpp
     cpp/src/fitting/one_view.cpp
     cpp/src/fitting/pls.cpp
+    cpp/src/fitting/refit_confounds.cpp
     cpp/src/fitting/routes.cpp
     cpp/src/fitting/shared.cpp
     cpp/src/fitting/windows.cpp

@@ -21,10 +21,16 @@ def assert_windows_agree(x, y, window, step, every=1, **options):
         assert_allclose(result[i].correlations, plain.correlations, 0, 1e-8)
         assert_allclose(result[i].x.loadings, plain.x.loadings, 0, 1e-6)
         assert_allclose(result[i].y.mean, plain.y.mean, 1e-9, 1e-9)
+        if plain.ok and "confounds" in own:
+            scores = (
+                r.x.transform(x[rows], confounds=own["confounds"], missing="nan")
+                for r in (result[i], plain)
+            )
+            assert_allclose(*scores, 0, 1e-5)
         assert (result[i].x.rank, result[i].n_samples) == (plain.x.rank, plain.n_samples)
 
 
-@settings(derandomize=True, max_examples=60, deadline=None)
+@settings(derandomize=True, max_examples=120, deadline=None)
 @given(
     st.integers(0, 10**6),
     st.sampled_from([(400, 3, 2, 30), (2500, 9, 6, 200), (700, 60, 3, 300)]),
@@ -40,12 +46,13 @@ def assert_windows_agree(x, y, window, step, every=1, **options):
             "gap",
             "drop",
             "ridge",
-            "weights",
             "pca",
         ]
     ),
+    st.sampled_from([None, None, "whole", "fractions", "wild"]),
+    st.sampled_from([None, None, "noise", "trend", "step", "strong"]),
 )
-def test_each_window_is_its_own_fit(seed, shape, step, kind):
+def test_each_window_is_its_own_fit(seed, shape, step, kind, weighting, confounding):
     *sizes, window = shape
     x, y = linked(*sizes, seed=seed)
     middle = len(x) // 2
@@ -62,10 +69,22 @@ def test_each_window_is_its_own_fit(seed, shape, step, kind):
     options = {
         "drop": {"missing": "drop"},
         "ridge": {"reg": 0.5, "scale": False},
-        "weights": {"sample_weight": 1 + np.arange(len(x)) % 2},
         "pca": {"pca": 2},
-    }
-    assert_windows_agree(x, y, window, step, 1 + 11 // step, **options.get(kind, {}))
+    }.get(kind, {})
+    rng, time = np.random.default_rng(seed), np.arange(len(x))
+    if weighting:
+        weights = options["sample_weight"] = rng.integers(1, 5, len(x)) * 1.0
+        weights[time % 211 == 0] = 0 if weighting == "wild" else 2
+        weights[middle + 30 :] *= {"whole": 1, "fractions": 0.77, "wild": 1e-9}[weighting]
+    if confounding:
+        other = {"trend": time, "step": time > middle}.get(confounding, rng.random(len(x)))
+        options["confounds"] = np.c_[rng.standard_normal(len(x)), other]
+        y += (
+            (1e3 if confounding == "strong" else 1)
+            * np.cos(time / 99)[:, None]
+            * options["confounds"][:, :1]
+        )
+    assert_windows_agree(x, y, window, step, 1 + 11 // step, **options)
 
 
 def test_windows_are_the_last_batch_axis_and_follow_the_lags():

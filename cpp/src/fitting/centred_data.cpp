@@ -151,6 +151,14 @@ void write_confounds(const CentredData& problem, const Layout& layout, double* r
       }
     }
   }
+  for (Index c = 0; problem.confounds->mean != nullptr && c < layout.confounds; ++c) {
+    const double moved =
+        problem.confounds->mean[c] / (confounds.gain[c] * confounds.state(ColumnStats::scale, c));
+    record[layout.confound_mean + c] += moved;
+    for (const SideLayout& at : layout.sides)
+      as_vector(record + at.mean, at.cols) +=
+          moved * as_vector(record + at.confound_effects + c * at.cols, at.cols);
+  }
 }
 
 }  // namespace cancor

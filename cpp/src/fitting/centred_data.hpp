@@ -10,6 +10,8 @@ namespace cancor {
 struct Confounds {
   Reader reader;            ///< Standardised.
   Matrix<double> to_basis;  ///< (r, c): the confounds' basis is Z to_basis'.
+  /// The mean of Z, where the problem's rows are not those that it was centred on.
+  const double* mean = nullptr;
 };
 
 struct CentredData {

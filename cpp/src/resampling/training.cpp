@@ -1,6 +1,5 @@
 #include "resampling/training.hpp"
 
-#include "linalg/cholesky.hpp"
 #include "pairs/degeneracy.hpp"
 #include "runtime/parallel.hpp"
 
@@ -111,61 +110,21 @@ void Training::gather_evidence(Arena& arena, int side) {
 }
 
 // The columns R are residuals on the basis Q of all rows, so Q'R = 0 and Q'Q = I, and their sums
-// over the training rows follow from the rows left out. With G and C the centred Q'Q and Q'R
-// there, the new residuals are R - Q D for D = G^-1 C, and their scatter is smaller by C' D.
-bool Training::refit_confounds(Arena& arena, CentredData& problem, const Rows& left_out,
-                               const Covariances<double>& sums,
-                               std::array<double*, 2> summed) const {
+// over the training rows follow from the rows left out.
+BasisSums Training::basis_sums_without(Arena& arena, const Rows& left_out) const {
   const auto readers = read_like(arena, *whole_, left_out);
   const Matrix<double>& basis = readers[0].confound_basis;
-  const Index r = basis.cols;
-  const double mass = sums.sample_size.mass;
-  const auto totals = zeros(arena, 1, r);
-  for (Index i = 0; i < basis.rows; ++i) add_row(totals, 0, -left_out.root(i), basis, i);
-  const auto square = zeros(arena, r, r);
-  multiply(square, transposed(basis), basis, {Update::subtract});
-  for (Index c = 0; c < r; ++c) {
-    add_row(square, c, -totals(0, c) / mass, totals, 0);
-    square(c, c) += 1;
-  }
-  const auto [upper, inverse] = cholesky(arena, square, 1e-3);
-  if (!has_all_pivots(upper)) return false;
-
-  // The products change by -lost' gained: less F'F, for F = G^-1/2 C, and with a new mean.
-  std::array<Matrix<double>, 2> lost;
-  std::array<Matrix<double>, 2> gained;
+  BasisSums out{zeros(arena, 1, basis.cols), identity(arena, basis.cols), {}};
+  for (Index i = 0; i < basis.rows; ++i) add_row(out.totals, 0, -left_out.root(i), basis, i);
+  multiply(out.products, transposed(basis), basis, {Update::subtract});
   for (const int s : {0, 1}) {
-    const Matrix<double>& state = sums.states[s];
-    const Basis* own = sums.bases[s];
     auto cross = basis_products(arena, readers[s], basis);
-    if (own != nullptr) cross = product(arena, cross, own->from_columns, {.right = Part::upper});
-    for (Index c = 0; c < r; ++c) {
-      scale_row(cross, c, -1.0);
-      add_row(cross, c, -totals(0, c), state, ColumnStats::drift);
-    }
-    lost[s] = zeros(arena, r + 2, state.cols);
-    multiply(lost[s].top(r), inverse, cross);
-    const auto change = cross_product(arena, inverse, lost[s].top(r));
-    add_row(lost[s], r, sqrt(mass), state, ColumnStats::drift);
-    for (Index c = 0; c < r; ++c)
-      add_row(state, ColumnStats::drift, -totals(0, c) / mass, change, c);
-    add_row(lost[s], r + 1, sqrt(mass), state, ColumnStats::drift);
-    gained[s] = copied(arena, lost[s]);
-    scale_row(gained[s], r + 1, -1.0);
-    multiply(sums.within[s], transposed(lost[s]), gained[s],
-             {.update = Update::subtract, .result = Part::lower});
-
-    Matrix<double>& effects = problem.sides[s].confound_effects;
-    effects = copied(arena, effects);
-    const auto of_columns = own == nullptr ? change : product(arena, change, own->to_columns);
-    for (Index c = 0; c < r; ++c) add_row(effects, c, 1.0, of_columns, c);
-    for (Index j = 0; j < state.cols; ++j) {
-      state(ColumnStats::square, j) = sums.within[s](j, j);
-      for (Index c = 0; c < r; ++c) summed[s][j] += change(c, j) * change(c, j);
-    }
+    if (const Basis* own = total_.bases[s])
+      cross = product(arena, cross, own->from_columns, {.right = Part::upper});
+    as_array(cross) *= -1;
+    out.with_sides[s] = cross;
   }
-  multiply(sums.between, transposed(lost[1]), gained[0], {Update::subtract});
-  return true;
+  return out;
 }
 
 std::optional<CentredData> Training::without(Arena& arena, Index fold,
@@ -195,7 +154,7 @@ std::optional<CentredData> Training::without(Arena& arena, Index fold,
   };
   const std::array summed{squares(0), squares(1)};
   if (problem.sides[0].confound_basis.cols > 0 &&
-      !refit_confounds(arena, problem, rows, *sums, summed)) {
+      !refit_confounds(arena, problem, *sums, basis_sums_without(arena, rows), summed)) {
     return std::nullopt;
   }
   for (const int s : {0, 1}) {

@@ -3,6 +3,7 @@
 
 #include <optional>
 
+#include "fitting/refit_confounds.hpp"
 #include "fitting/routes.hpp"
 #include "resampling/folds.hpp"
 
@@ -35,9 +36,7 @@ class Training {
   void gather_evidence(Arena& arena, int side);
   /// The problem less some rows. Its readers still have all of them.
   std::optional<CentredData> without(Arena& arena, Index fold, const Selection& left_out) const;
-  /// Fits the confounds again without some rows. Returns false if they then lose a direction.
-  bool refit_confounds(Arena& arena, CentredData& problem, const Rows& left_out,
-                       const Covariances<double>& sums, std::array<double*, 2> summed) const;
+  BasisSums basis_sums_without(Arena& arena, const Rows& left_out) const;
 
   const Observations& sample_;
   const Folds& folds_;
