@@ -32,6 +32,8 @@ class Contestant(NamedTuple):
     #: The share of a batch that the call does, for those too slow to do it all.
     share: float = 1.0
     tolerance: float = 1e-6
+    #: Whether it is a loop in Python. It and cancor are then both held to one core.
+    one_core: bool = False
 
 
 def ours(call):
@@ -49,7 +51,13 @@ def packages(x, y, k):
             )
 
         share = len(problems) / len(x) if x.ndim == 3 else 1.0
-        return Contestant(lambda: [fit(*pair) for pair in problems], answers, share, **options)
+        return Contestant(
+            lambda: [fit(*pair) for pair in problems],
+            answers,
+            share,
+            one_core=x.ndim == 3,
+            **options,
+        )
 
     found = {
         "SciPy reference": looped(reference.cca, lambda model, *_: model.correlations),
@@ -91,14 +99,26 @@ def dense(*shape, k=None, kappa=1.0):
     return {"cancor": ours(lambda: cancor.fit(x, y, k).correlations)} | tuned | packages(x, y, k)
 
 
-def bank():
-    windows, references = simulate(5, 250, 9, 1)[0], simulate(40, 250, 1, 10)[1]
+def bank(n, p, kappa=1.0):
+    windows, references = simulate(5, n, p, 1, kappa=kappa)[0], simulate(40, n, 1, 10)[1]
     prepared, pairs = cancor.prepare(references), np.broadcast_arrays(*np.ix_(range(5), range(40)))
     looped = packages(windows[pairs[0].ravel()], references[pairs[1].ravel()], 1)
     return {
         "cancor": ours(lambda: cancor.correlations(windows[:, None], prepared, 1)),
         "NumPy": Contestant(partial(rivals.against_bank(references), windows)),
+        "Numba": Contestant(partial(rivals.compiled_bank(references), windows)),
     } | looped
+
+
+def single(*shape, kappa=1.0, **options):
+    x, y = (side.astype("f4") for side in simulate(*shape, kappa=kappa))
+    return {
+        "cancor": ours(lambda: cancor.fit(x, y, 10, **options).correlations),
+        "NumPy": Contestant(partial(rivals.in_float32, x, y, 10), tolerance=1e-3),
+        "NumPy, in blocks": Contestant(
+            partial(rivals.in_blocks, x, y, 10, dtype="f4"), tolerance=1e-3
+        ),
+    }
 
 
 def ill_conditioned():
@@ -148,6 +168,7 @@ def tuning():
             ),
             lambda search: search.cv_results_["mean_test_score"].reshape(8, 8),
             tolerance=0.1,
+            one_core=True,
         ),
     }
 
@@ -177,16 +198,22 @@ CASES = {
     "4,000 fits of 250 x (8 + 10)": partial(dense, 4_000, 250, 8, 10),
     "2,000 fits of 128 x (16 + 16)": partial(dense, 2_000, 128, 16, 16),
     "500 fits of 256 x (32 + 32)": partial(dense, 500, 256, 32, 32),
-    "5 windows x 40 references, 250 x (9 + 10)": bank,
+    "5 windows x 40 references, 250 x (9 + 10)": partial(bank, 250, 9),
     "1,000,000 x (16 + 16)": partial(dense, 1_000_000, 16, 16),
     "100,000 x (128 + 128)": partial(dense, 100_000, 128, 128),
     "10,000 x (1000 + 1000), 10 pairs": partial(dense, 10_000, 1000, 1000, k=10),
     "10,000 x (1000 + 1000), all pairs": partial(dense, 10_000, 1000, 1000),
     "500 x (20,000 + 5,000), ridge, 10 pairs": wide,
     "2,000 fits of 250 x (8 + 10), kappa 1000": partial(dense, 2000, 250, 8, 10, kappa=1e3),
+    "5 windows x 40 references, 500 x (64 + 10), kappa 500": partial(bank, 500, 64, 500),
     "200,000 x (64 + 64), 10 pairs, kappa 1000": partial(dense, 200_000, 64, 64, k=10, kappa=1e3),
     "20,000 x (384 + 384), 10 pairs, kappa 1000": partial(dense, 20_000, 384, 384, k=10, kappa=1e3),
     "100,000 x (32 + 32), kappa 1e6": ill_conditioned,
+    "float32, 100,000 x (128 + 128), 10 pairs, `tol=1e-4`": partial(
+        single, 100_000, 128, 128, tol=1e-4
+    ),
+    "float32, 10,000 x (768 + 768), 10 pairs": partial(single, 10_000, 768, 768),
+    "the same, kappa 100": partial(single, 10_000, 768, 768, kappa=100),
     "tuning 8 x 8 x 5 folds, 200 x (2000 + 300)": tuning,
     "1000 permutations, 500 x (20 + 15)": permutations,
     "1000 bootstrap resamples, 500 x (20 + 15)": bootstrap,

@@ -29,6 +29,8 @@ def seconds(call, budget=0.3):
 def coloured(values, kappa):
     """Columns mixed to a power-law spectrum, as those of EEG, spectra and embeddings have."""
     columns = values.shape[-1]
+    if columns > 3000:  # A wide table's spectrum is that of its rows.
+        return np.ascontiguousarray(coloured(values.mT, kappa).mT)
     rotation = np.linalg.qr(np.random.default_rng(columns).standard_normal((columns, columns))).Q
     spectrum = np.arange(1, columns + 1) ** -(np.log(kappa) / np.log(max(columns, 2)))
     return values @ (spectrum[:, None] * rotation)

@@ -30,11 +30,18 @@ def status(field):
     return 1024 * int(re.search(rf"{field}:\s*(\d+)", Path("/proc/self/status").read_text())[1])
 
 
+def rise_in_peak(call):
+    """Return the bytes by which a call raises the resident memory at its peak, and its result."""
+    Path("/proc/self/clear_refs").write_text("5")  # Resets the peak.
+    before = status("VmRSS")
+    result = call()
+    return status("VmHWM") - before, result
+
+
 if __name__ == "__main__":
     _, shape, dtype, kappa, options = JOBS[int(sys.argv[1])]
     x, y = (side.astype(dtype) for side in simulate(*shape, kappa=kappa))
     cancor.fit(*simulate(50, 3, 3))
-    Path("/proc/self/clear_refs").write_text("5")  # Resets the peak.
-    before = status("VmRSS")
-    output = cancor.fit(x, y, **options)._fitted[0].nbytes
-    print(x.nbytes + y.nbytes, output, max(status("VmHWM") - before - output, 0))
+    rise, result = rise_in_peak(lambda: cancor.fit(x, y, **options))
+    output = result._fitted[0].nbytes
+    print(x.nbytes + y.nbytes, output, max(rise - output, 0))

@@ -1,4 +1,4 @@
-"""Measure everything, and write docs/performance.md and its chart (Linux; about 13 minutes)."""
+"""Measure everything, and write docs/performance.md and its chart (Linux; about 20 minutes)."""
 
 import contextlib
 import io
@@ -16,14 +16,16 @@ from measure import duration, seconds, simulate  # isort: skip
 
 import numpy as np
 from matplotlib.figure import Figure
+from threadpoolctl import threadpool_limits
 
 import cancor
 import cliffs
+import features
 import memory
 import models
 import rivals
 import sweep
-from cases import CASES, PACKAGES, TUNED, check, dense
+from cases import CASES, PACKAGES, TUNED, check, dense, single
 
 HERE = Path(__file__).parent
 ROOT = HERE.parent
@@ -58,9 +60,11 @@ def memory_speed():
 
 def least_time(case, peak, bandwidth):
     """The time to read the input once, or to form its Gram matrix, whichever is longer."""
-    if getattr(case, "func", None) is not dense:
+    if getattr(case, "func", None) not in (dense, single):
         return None
     *lead, p, q = case.args
+    few_pairs = case.keywords.get("k") and p + q > 1000 and "kappa" not in case.keywords
+    peak *= 2 if case.func is single or few_pairs else 1  # Their products are in float32.
     values, cores = np.prod(lead) * (p + q), rivals.CORES if np.prod(lead) > 1000 else 1
     reading = 8 * values / bandwidth if values > 4e6 else 0  # Less than that stays in the cache.
     return max(reading, values * (p + q + 1) / (peak * cores / rivals.CORES))
@@ -69,12 +73,16 @@ def least_time(case, peak, bandwidth):
 def headline(peak, bandwidth):
     rows, ratios = [], {}
     for title, case in CASES.items():
-        contestants, taken = case(), {}
+        contestants, ratios[title] = case(), {}
+        own = contestants["cancor"].call
+        ours = seconds(own, 1)
         for name, entry in contestants.items():
             check(contestants, name)
-            taken[name] = seconds(entry.call) / entry.share
-        ours = taken.pop("cancor")
-        ratios[title] = {name: value / ours for name, value in taken.items()}
+            if name == "cancor":
+                continue
+            with threadpool_limits(1 if entry.one_core else None):
+                beside = seconds(own) if entry.one_core else ours
+                ratios[title][name] = seconds(entry.call) / entry.share / beside
         numpy = min(value for name, value in ratios[title].items() if name.startswith("NumPy"))
         others = [ratios[title].get(name) for name in ("Numba", *PACKAGES)]
         least = least_time(case, peak, bandwidth)
@@ -209,6 +217,7 @@ def swept():
     for family in sweep.FAMILIES:
         ratios = [line.ratio for line in lines if line.family == family]
         rows.append([family, str(len(ratios)), *map(times, np.percentile(ratios, [0, 50, 100]))])
+    lines += features.run(features.FEATURES)
     behind = [
         [f"{line.family}: {line.case}", duration(line.ours), f"{line.ratio:.2f}x"]
         for line in lines
@@ -254,6 +263,7 @@ def main():
     figures["headline"], ratios = headline(peak, bandwidth)
     chart(ratios)
     figures["families"], figures["behind"] = swept()
+    figures["growth"] = features.growth(features.FEATURES)
     figures["steps"] = largest_steps()
     figures["models"] = models.table()
     figures["kinds"] = kinds_of_data()

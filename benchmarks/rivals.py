@@ -121,12 +121,12 @@ def in_slices(x, y, k=None, weights=None, confounds=None, **options):
     ]
 
 
-def sums_of_blocks(x, y, blocks):
+def sums_of_blocks(x, y, blocks, dtype):
     """Shifted sums and products, accumulated over slices of rows."""
     totals = [0.0] * 5
     for rows in blocks:
-        a, b = (np.subtract(v[rows], v[0], dtype=float) for v in (x, y))
-        ones = np.ones(len(a))
+        a, b = (np.subtract(v[rows], v[0], dtype=dtype) for v in (x, y))
+        ones = np.ones(len(a), dtype)
         totals = [
             t + part
             for t, part in zip(totals, (a.T @ a, b.T @ b, a.T @ b, ones @ a, ones @ b), strict=True)
@@ -134,11 +134,23 @@ def sums_of_blocks(x, y, blocks):
     return totals
 
 
-def in_blocks(x, y, k=None, height=None, **options):
+def in_float32(x, y, k=None):
+    """Right to about 1e-5, on columns that are nearly independent."""
+    x, y = (values - np.ones(len(x), "f4") @ values / len(x) for values in (x, y))
+    lx, ly = (np.linalg.cholesky(values.T @ values).T for values in (x, y))
+    values, left, right = leading(
+        blas.strsm(1, ly, blas.strsm(1, lx, x.T @ y, trans_a=1), side=1), k
+    )
+    return values, blas.strsm(1, lx, left), blas.strsm(1, ly, right)
+
+
+def in_blocks(x, y, k=None, height=None, dtype=float, **options):
     """Long tables, in one pass of cache-sized blocks."""
     height = height or max(512, 60_000 // (x.shape[1] + y.shape[1]))
     blocks = [slice(start, start + height) for start in range(0, len(x), height)]
-    parts = on_every_core(lambda core: sums_of_blocks(x, y, blocks[core::CORES]), range(CORES))
+    parts = on_every_core(
+        lambda core: sums_of_blocks(x, y, blocks[core::CORES], dtype), range(CORES)
+    )
     xx, yy, xy, a, b = map(sum, zip(*parts, strict=True))
     a, b = a / len(x) ** 0.5, b / len(x) ** 0.5
     return solve(xx - np.outer(a, a), yy - np.outer(b, b), xy - np.outer(a, b), k, **options)
@@ -146,15 +158,47 @@ def in_blocks(x, y, k=None, height=None, **options):
 
 @numba.njit(fastmath=True)
 def _compiled_side(values):
-    centred = values - np.ones(len(values)) @ values / len(values)
-    return centred, np.linalg.inv(np.linalg.cholesky(centred.T @ centred))
+    """Centred values and their whitening, in loops, which beat LAPACK's calls at these sizes."""
+    n, size = values.shape
+    centred, means = np.empty((n, size)), np.zeros(size)
+    for row in range(n):
+        for c in range(size):
+            means[c] += values[row, c]
+    means /= n
+    for row in range(n):
+        for c in range(size):
+            centred[row, c] = values[row, c] - means[c]
+    factor, inverse = centred.T @ centred, np.zeros((size, size))
+    for r in range(size):
+        inverse[r, r] = 1
+        for c in range(r + 1):
+            rest = factor[r, c]
+            for earlier in range(c):
+                rest -= factor[r, earlier] * factor[c, earlier]
+            factor[r, c] = rest * inverse[c, c] if c < r else rest**-0.5
+            for earlier in range(c + 1 if c < r else 0):
+                inverse[r, earlier] -= factor[r, c] * inverse[c, earlier]
+        for c in range(r + 1):
+            inverse[r, c] *= factor[r, r]
+    return centred, inverse
+
+
+@numba.njit(fastmath=True)
+def _compiled_pairs(x, y):
+    """For a Y that is no wider than X."""
+    (x, x_map), (y, y_map) = _compiled_side(x), _compiled_side(y)
+    whitened = x_map @ (x.T @ y) @ y_map.T
+    squares, right = np.linalg.eigh(-(whitened.T @ whitened))
+    values = np.sqrt(np.abs(squares))
+    return values, x_map.T @ (whitened @ right / values), y_map.T @ right
 
 
 @numba.njit(fastmath=True)
 def compiled(x, y):
-    (x, x_map), (y, y_map) = _compiled_side(x), _compiled_side(y)
-    left, values, right = np.linalg.svd(x_map @ (x.T @ y) @ y_map.T, full_matrices=False)
-    return values, x_map.T @ left, y_map.T @ right.T
+    if x.shape[1] >= y.shape[1]:
+        return _compiled_pairs(x, y)
+    values, y_weights, x_weights = _compiled_pairs(y, x)
+    return values, x_weights, y_weights
 
 
 @numba.njit(parallel=True)
@@ -182,6 +226,70 @@ def against_bank(references):
         products = (maps @ windows.mT).reshape(-1, n) @ side_by_side
         blocks = products.reshape(len(windows), -1, count, q).swapaxes(1, 2)
         return np.linalg.eigvalsh(blocks @ blocks.mT)[..., -1:] ** 0.5, None
+
+    return first_correlations
+
+
+@numba.njit(fastmath=True)
+def _largest_root(square):
+    """Of a small symmetric matrix, which it overwrites: Householder, then Newton from above."""
+    size = len(square)
+    links, u, w = np.zeros(size), np.empty(size), np.empty(size)
+    for last in range(size - 1, 0, -1):
+        for c in range(last):
+            u[c] = square[last, c]
+            links[last] += u[c] * u[c]
+        if last == 1:
+            break
+        length = np.copysign(np.sqrt(links[last]), u[last - 1])
+        u[last - 1] += length
+        scale, overlap = 1 / (length * u[last - 1]), 0.0
+        for r in range(last):
+            total = 0.0
+            for c in range(last):
+                total += square[r, c] * u[c]
+            w[r] = scale * total
+            overlap += w[r] * u[r]
+        for r in range(last):
+            w[r] -= 0.5 * scale * overlap * u[r]
+        for r in range(last):
+            for c in range(last):
+                square[r, c] -= u[r] * w[c] + w[r] * u[c]
+    root, step = min(np.trace(square), 1.0), 1.0
+    while abs(step) > 1e-13 * root:
+        value, earlier, slope, earlier_slope = 1.0, 0.0, 0.0, 0.0
+        for r in range(size):
+            gap = root - square[r, r]
+            slope, earlier_slope = value + gap * slope - links[r] * earlier_slope, slope
+            value, earlier = gap * value - links[r] * earlier, value
+        step = value / slope
+        root -= step
+    return root
+
+
+@numba.njit(fastmath=True, parallel=True)
+def _compiled_bank(windows, side_by_side, q, out):
+    for i in numba.prange(len(windows)):
+        centred, whitening = _compiled_side(windows[i])
+        whitened, square = whitening @ (centred.T @ side_by_side), np.empty((q, q))
+        for reference in range(out.shape[1]):
+            square[:] = 0
+            for row in whitened:
+                for r in range(q):
+                    for c in range(q):
+                        square[r, c] += row[reference * q + r] * row[reference * q + c]
+            out[i, reference] = np.sqrt(_largest_root(square))
+
+
+def compiled_bank(references):
+    """As `against_bank`."""
+    side_by_side = np.hstack(np.linalg.qr(centre(references)).Q)
+
+    def first_correlations(windows):
+        out = np.empty((len(windows), len(references)))
+        with _libraries.limit(limits=1):
+            _compiled_bank(windows, side_by_side, references.shape[2], out)
+        return out, None
 
     return first_correlations
 

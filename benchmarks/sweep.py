@@ -2,14 +2,15 @@
 
     python benchmarks/sweep.py [FAMILY ...]
 
-Sizes lie on both sides of each switch between kernels. The worst ratios are listed last.
+Columns have kappa 100. Sizes lie on both sides of each switch between kernels. The worst ratios
+are listed last.
 """
 
 import sys
 from functools import partial
 from typing import NamedTuple
 
-from measure import duration, seconds, simulate  # isort: skip
+import measure  # isort: skip
 
 import numpy as np
 import pandas as pd
@@ -22,13 +23,15 @@ from statsmodels.multivariate.cancorr import CanCorr
 import cancor
 import rivals
 from cancor.sklearn import CanonicalCorrelation
+from measure import duration, seconds
 
+simulate = partial(measure.simulate, kappa=100)
 VARIANTS = ("weights", "ridge", "confounds", "float32", "fortran", "deficient", "kappa")
 
 
 def varied(shape, variant):
     """Return the data, cancor's options and the rivals'."""
-    x, y = simulate(*shape, kappa=1e5 if variant == "kappa" else 1)
+    x, y = simulate(*shape, kappa=1e5 if variant == "kappa" else 100)
     if variant == "float32":
         x, y = x.astype("f4"), y.astype("f4")
     if variant == "fortran":
