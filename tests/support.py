@@ -5,6 +5,8 @@ import os
 import subprocess
 import sys
 import textwrap
+from importlib import import_module
+from importlib.util import find_spec
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -109,6 +111,14 @@ def assert_canonical(result, x, y, atol=1e-8):
     expected = np.eye(2 * k) + np.kron([[0, 1], [1, 0]], np.diag(result.correlations[:k]))
     assert_allclose(np.cov(scores.T), expected, 0, atol)
     assert np.all(np.diff(result.correlations) <= 0)
+
+
+def library(name):
+    """Import a library that lacks wheels somewhere; skip only if it is absent, and excused."""
+    package = name.partition(".")[0]
+    if package in os.environ.get("CANCOR_TEST_WITHOUT", "").split(",") and not find_spec(package):
+        pytest.skip(f"needs {package}, which CANCOR_TEST_WITHOUT excuses", allow_module_level=True)
+    return import_module(name)
 
 
 def dataset(name):

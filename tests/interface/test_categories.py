@@ -4,39 +4,43 @@ import pickle
 
 import numpy as np
 import pandas as pd
-import polars as pl
-import pyarrow as pa
 import pytest
 import xarray as xr
 from numpy.testing import assert_allclose
 
 import cancor
-from support import assert_same, linked
+from support import assert_same, library, linked
 
 X, Y = linked(80, 4, 3)
 SITE, AGE = np.random.default_rng(0).integers(1, 5, 80), np.arange(80.0) % 7
 TEXT = np.array(["", "Oslo", "Lima", "Pune", "Kobe"])[SITE]
 NUMBERS = np.c_[AGE, np.eye(5)[SITE]]
 COLUMNS = {
-    "Categorical": pd.Categorical(SITE, categories=range(9)),
-    "CategoricalIndex": pd.CategoricalIndex(SITE),
-    "pandas": pd.Series(SITE, dtype="category"),
-    "polars": pl.Series(TEXT, dtype=pl.Categorical),
-    "enum": pl.Series(TEXT, dtype=pl.Enum(np.unique(TEXT))),
-    "arrow": pa.array(SITE).dictionary_encode(),
+    "Categorical": lambda: pd.Categorical(SITE, categories=range(9)),
+    "CategoricalIndex": lambda: pd.CategoricalIndex(SITE),
+    "pandas": lambda: pd.Series(SITE, dtype="category"),
+    "polars": lambda: (pl := library("polars")).Series(TEXT, dtype=pl.Categorical),
+    "enum": lambda: (pl := library("polars")).Series(TEXT, dtype=pl.Enum(np.unique(TEXT))),
+    "arrow": lambda: library("pyarrow").array(SITE).dictionary_encode(),
 }
-TEXTS = {"list": TEXT.tolist(), "text": TEXT, "str": pd.Series(TEXT), "xarray": xr.DataArray(TEXT)}
+TEXTS = {
+    "list": TEXT.tolist,
+    "text": lambda: TEXT,
+    "str": lambda: pd.Series(TEXT),
+    "xarray": lambda: xr.DataArray(TEXT),
+}
 TABLES = {
-    "pandas": pd.DataFrame({"age": AGE, "site": pd.Categorical(SITE)}),
-    "polars": pl.DataFrame({"age": AGE, "site": TEXT}),
-    "arrow": pa.table({"age": AGE, "site": TEXT}),
-    "rows": [list(row) for row in zip(AGE, TEXT, strict=True)],
-    "objects": np.array([AGE, TEXT], object).T,
+    "pandas": lambda: pd.DataFrame({"age": AGE, "site": pd.Categorical(SITE)}),
+    "polars": lambda: library("polars").DataFrame({"age": AGE, "site": TEXT}),
+    "arrow": lambda: library("pyarrow").table({"age": AGE, "site": TEXT}),
+    "rows": lambda: [list(row) for row in zip(AGE, TEXT, strict=True)],
+    "objects": lambda: np.array([AGE, TEXT], object).T,
 }
 
 
-@pytest.mark.parametrize("column", COLUMNS.values(), ids=COLUMNS)
-def test_categories_are_refused_as_numbers(column):
+@pytest.mark.parametrize("make", COLUMNS.values(), ids=COLUMNS)
+def test_categories_are_refused_as_numbers(make):
+    column = make()
     for call in (lambda: cancor.fit(X, column), lambda: cancor.fit(X, Y, sample_weight=column)):
         with pytest.raises(TypeError, match="categories"):
             call()
@@ -44,12 +48,13 @@ def test_categories_are_refused_as_numbers(column):
 
 
 @pytest.mark.parametrize(
-    ("given", "numbers"),
+    ("make", "numbers"),
     [(column, NUMBERS[:, 1:]) for column in (COLUMNS | TEXTS).values()]
     + [(table, NUMBERS) for table in TABLES.values()],
     ids=[*COLUMNS | TEXTS, *TABLES],
 )
-def test_as_confounds_they_are_labels(given, numbers):
+def test_as_confounds_they_are_labels(make, numbers):
+    given = make()
     result, plain = (cancor.fit(X, Y, confounds=c) for c in (given, numbers))
     assert_same(result, plain)
     assert_allclose(result.predict(X, confounds=given), plain.predict(X, confounds=numbers))
@@ -59,7 +64,7 @@ def test_as_confounds_they_are_labels(given, numbers):
 
 
 def test_later_confounds_are_matched_by_label(tmp_path):
-    frame = TABLES["pandas"]
+    frame = TABLES["pandas"]()
     result = cancor.fit(X, Y, confounds=frame)
     expected = result.x.transform(X, confounds=frame)
     result.save(tmp_path / "model")

@@ -1,7 +1,5 @@
 """Masks, tensors, sparse matrices and other ways of holding numbers; and advice that fits."""
 
-import ml_dtypes
-import netCDF4
 import numpy as np
 import pandas as pd
 import pytest
@@ -9,8 +7,7 @@ import scipy.sparse
 from numpy.testing import assert_allclose
 
 import cancor
-from cancor.sklearn import CanonicalCorrelation
-from support import assert_same, linked
+from support import assert_same, library, linked
 
 X, Y = linked(60, 6, 3)
 GAP = np.arange(360).reshape(60, 6) == 0
@@ -31,7 +28,7 @@ every_call = pytest.mark.parametrize("call", CALLS.values(), ids=CALLS)
 
 @pytest.fixture
 def variable(tmp_path):
-    with netCDF4.Dataset(tmp_path / "field.nc", "w") as data:
+    with library("netCDF4").Dataset(tmp_path / "field.nc", "w") as data:
         data.createDimension("time", 60)
         data.createDimension("cell", 6)
         values = data.createVariable("sst", "f8", ("time", "cell"), fill_value=-999.0)
@@ -48,20 +45,26 @@ def test_a_mask_counts_inside_any_wrapper(call, variable):
 
 
 def test_the_estimator_sees_masks_too(variable):
+    library("sklearn")
     for x in (variable, list(np.ma.masked_where(GAP, X))):
         with pytest.raises(ValueError, match="row 0, column 0"):
-            CanonicalCorrelation().fit(x, Y)
+            cancor.sklearn.CanonicalCorrelation().fit(x, Y)
 
 
 @every_call
-def test_sparse_matrices_and_bfloat16_are_their_values(call):
-    counts, coarse = np.round(np.abs(X)), X.astype(ml_dtypes.bfloat16)
+def test_sparse_matrices_are_their_values(call):
+    counts = np.round(np.abs(X))
     assert_allclose(call(scipy.sparse.csr_array(counts), Y), call(counts, Y))
+
+
+@every_call
+def test_bfloat16_is_its_values(call):
+    coarse = X.astype(library("ml_dtypes").bfloat16)
     assert_allclose(call(coarse, Y), call(coarse.astype(float), Y))
 
 
 def test_the_rounding_of_bfloat16_is_no_direction():
-    total = np.c_[X, X[:, 0] - X[:, 1]].astype(ml_dtypes.bfloat16)
+    total = np.c_[X, X[:, 0] - X[:, 1]].astype(library("ml_dtypes").bfloat16)
     assert cancor.fit(total, Y).x.rank == 6
 
 

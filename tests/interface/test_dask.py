@@ -3,41 +3,49 @@ from collections import Counter
 
 import dask
 import dask.array as da
-import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import pytest
-from dask.dataframe.io.parquet.arrow import ArrowDatasetEngine
 from distributed import Client, LocalCluster
 from numpy.testing import assert_allclose
 
 import cancor
 import reference
-from support import EPS, assert_same, ill_conditioned, linked
+from support import EPS, assert_same, ill_conditioned, library, linked
 
 X, Y = linked(1000, 5, 3)
 FRAME = pd.DataFrame(np.c_[X, Y], columns=list("abcdeuvw"))
 
 
+def dask_frames():
+    library("pyarrow")  # Dask's frames need it; its arrays do not.
+    return library("dask.dataframe")
+
+
+def partitioned(frame, parts):
+    return dask_frames().from_pandas(frame, parts)
+
+
 @pytest.mark.parametrize(
-    ("x", "y"),
+    "make",
     [
-        (da.from_array(X, (50, 5)), da.from_array(Y, (50, 3))),
-        (da.from_array(X, ((0, 1, 399, 600), (2, 3))), da.from_array(Y, (70, 1))),
-        (da.from_array(X, (300, 5)), Y),
-        (dd.from_pandas(FRAME, 7)[list("abcde")], dd.from_pandas(FRAME, 3)[list("uvw")]),
-        (
-            dd.from_pandas(FRAME, 4)[list("abcde")].values,
+        lambda: (da.from_array(X, (50, 5)), da.from_array(Y, (50, 3))),
+        lambda: (da.from_array(X, ((0, 1, 399, 600), (2, 3))), da.from_array(Y, (70, 1))),
+        lambda: (da.from_array(X, (300, 5)), Y),
+        lambda: (partitioned(FRAME, 7)[list("abcde")], partitioned(FRAME, 3)[list("uvw")]),
+        lambda: (
+            partitioned(FRAME, 4)[list("abcde")].values,
             da.from_array(Y, ((100, 200, 300, 400), 3)),
         ),
-        (
-            dd.from_pandas(FRAME, 4)[list("abcde")].clear_divisions(),
-            dd.from_pandas(FRAME, 3)[list("uvw")].clear_divisions(),
+        lambda: (
+            partitioned(FRAME, 4)[list("abcde")].clear_divisions(),
+            partitioned(FRAME, 3)[list("uvw")].clear_divisions(),
         ),
     ],
     ids=["same", "different", "with numpy", "frames", "unknown lengths", "unknown divisions"],
 )
-def test_any_chunks(x, y):
+def test_any_chunks(make):
+    x, y = make()
     result = cancor.fit(x, y, 2, reg=0.1)
     assert_same(result, cancor.fit(X, Y, 2, reg=0.1))
     assert_allclose(result.score(x, y), result.correlations)
@@ -59,7 +67,9 @@ def test_each_chunk_is_read_once_and_transform_reads_none(frames):
         return part if frames else part.to_numpy()
 
     if frames:
-        both = dd.from_delayed([dask.delayed(read)(i) for i in range(10)], meta=FRAME[:0])
+        both = dask_frames().from_delayed(
+            [dask.delayed(read)(i) for i in range(10)], meta=FRAME[:0]
+        )
         x, y = both[list("abcde")], both[list("uvw")]
     else:
         both = da.concatenate(
@@ -86,15 +96,14 @@ def test_accuracy_weights_and_errors():
         (lambda: cancor.fit(lazy, Y[:900]), "X has 1000 rows but Y has 900"),
         (lambda: cancor.fit(lazy, Y, reg="auto"), "second pass"),
         (lambda: cancor.tune(lazy, Y), "would have to gather"),
-        (
-            lambda: cancor.fit(
-                dd.from_pandas(FRAME, 2), dd.from_pandas(FRAME.set_index(FRAME.index + 1), 2)
-            ),
-            "indexes",
-        ),
     ]:
         with pytest.raises((ValueError, TypeError), match=message):
             call()
+
+
+def test_frames_with_different_indexes_are_refused():
+    with pytest.raises(ValueError, match="indexes"):
+        cancor.fit(partitioned(FRAME, 2), partitioned(FRAME.set_index(FRAME.index + 1), 2))
 
 
 def test_on_a_cluster_that_loses_a_worker(tmp_path):
@@ -116,24 +125,24 @@ def test_on_a_cluster_that_loses_a_worker(tmp_path):
         assert_same(result, cancor.fit(X, Y))
         assert result.n_samples == 1000
         assert_allclose(result.x.transform(x).compute(), result.x.transform(X), atol=1e-12)
-        frame = dd.from_pandas(FRAME, 5)
+        frame = partitioned(FRAME, 5)
         assert_allclose(result.score(frame[list("abcde")], frame[list("uvw")]), result.correlations)
 
 
 @pytest.mark.parametrize(
-    "confounds",
+    "make",
     [
-        FRAME[["w"]],
-        dd.from_pandas(FRAME[["w"]], 4),
-        dd.from_pandas(FRAME.w, 1),
-        da.from_array(Y[:, 2], 70),
+        lambda: FRAME[["w"]],
+        lambda: partitioned(FRAME[["w"]], 4),
+        lambda: partitioned(FRAME.w, 1),
+        lambda: da.from_array(Y[:, 2], 70),
     ],
-    ids=lambda value: type(value).__name__,
+    ids=["pandas", "frame", "series", "array"],
 )
-def test_confounds_of_any_kind(confounds):
-    x, y = FRAME[list("abcde")], FRAME[list("uv")]
+def test_confounds_of_any_kind(make):
+    x, y, confounds = FRAME[list("abcde")], FRAME[list("uv")], make()
     result = cancor.fit(x, y, confounds=FRAME.w)
-    lazy = dd.from_pandas(x, 3)
+    lazy = partitioned(x, 3)
     pd.testing.assert_frame_equal(
         result.predict(lazy, confounds=confounds).compute(), result.predict(x, confounds=FRAME.w)
     )
@@ -148,35 +157,36 @@ def test_scores_of_few_or_constant_rows_and_the_places_of_errors():
     x[450, 1] = np.nan
     with pytest.raises(ValueError, match="row 450, column 1"):
         result.x.transform(da.from_array(x, 100)).compute()
-    with pytest.raises(ValueError, match="row 50 of its chunk"):
-        result.x.transform(dd.from_pandas(pd.DataFrame(x), 10)).compute()
     with pytest.raises(TypeError, match="not Delayed"):
         cancor.fit(dask.delayed(X), Y)
+    with pytest.raises(ValueError, match="row 50 of its chunk"):
+        result.x.transform(partitioned(pd.DataFrame(x), 10)).compute()
 
 
 @pytest.fixture
 def parquet(tmp_path):
     keyed = FRAME.assign(key=np.random.default_rng(0).permutation(1000), spare=1.0)
-    dd.from_pandas(keyed, 5).to_parquet(tmp_path / "rows")
-    return dd.read_parquet(tmp_path / "rows")
+    partitioned(keyed, 5).to_parquet(tmp_path / "rows")
+    return dask_frames().read_parquet(tmp_path / "rows")
 
 
 def test_only_the_chosen_columns_of_parquet_are_read(parquet, monkeypatch):
-    seen, read = set(), ArrowDatasetEngine._read_table.__func__
+    reader = library("dask.dataframe.io.parquet.arrow").ArrowDatasetEngine
+    seen, read = set(), reader._read_table.__func__
 
     def spy(engine, *arguments, **options):
         table = read(engine, *arguments, **options)
         seen.update(name for name in table.column_names if not name.startswith("__"))
         return table
 
-    monkeypatch.setattr(ArrowDatasetEngine, "_read_table", classmethod(spy))
+    monkeypatch.setattr(reader, "_read_table", classmethod(spy))
     assert_same(cancor.fit(parquet[["a", "b"]], parquet[["u"]] * 1), cancor.fit(X[:, :2], Y[:, 0]))
     assert seen == {"a", "b", "u"}
 
 
 @pytest.mark.parametrize("how", ["merge", "sort", "index"])
 def test_shuffled_rows_are_paired_rightly_or_refused(parquet, how):
-    keys = dd.from_pandas(pd.DataFrame({"key": np.arange(1000)}), 4)
+    keys = partitioned(pd.DataFrame({"key": np.arange(1000)}), 4)
     frame = {
         "merge": lambda: parquet.merge(keys, on="key"),
         "sort": lambda: parquet.sort_values("key"),

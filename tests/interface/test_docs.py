@@ -2,11 +2,12 @@
 
 import doctest
 import re
+from operator import attrgetter
 
 import pytest
 
 import cancor
-from support import ROOT, run_python
+from support import ROOT, library, run_python
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 FRAMES = """
@@ -21,6 +22,9 @@ def code_of(page):
 
 @pytest.mark.parametrize("page", [*filter(code_of, PAGES)], ids=lambda page: page.name)
 def test_the_code_in_a_page_runs(page, tmp_path, monkeypatch):
+    for name, sign in (("sklearn", "sklearn"), ("matplotlib", "cancor.plot.")):
+        if sign in code_of(page):
+            library(name)
     monkeypatch.chdir(tmp_path)
     run_python((FRAMES if page.name == "README.md" else "") + code_of(page))
 
@@ -44,8 +48,11 @@ def test_the_api_page_lists_every_public_name():
         assert re.search(rf"`{name}\b", page)
 
 
-@pytest.mark.parametrize("owner", [cancor.fit, cancor.Moments, cancor.sklearn.CanonicalCorrelation])
-def test_docstrings(owner):
+@pytest.mark.parametrize("name", ["fit", "Moments", "sklearn.CanonicalCorrelation"])
+def test_docstrings(name):
+    if name.startswith("sklearn"):
+        library("sklearn")
+    owner = attrgetter(name)(cancor)
     test = doctest.DocTestParser().get_doctest(owner.__doc__, {}, owner.__name__, None, None)
     failed, attempted = doctest.DocTestRunner().run(test)
     assert attempted > 0

@@ -3,21 +3,19 @@ import decimal
 
 import numpy as np
 import pandas as pd
-import polars as pl
-import pyarrow as pa
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import cancor
-from support import assert_same, linked
+from support import assert_same, library, linked
 
 X, Y = linked(60, 3, 2)
-KINDS = {"pandas": pd.DataFrame, "polars": pl.DataFrame, "arrow": pa.table}
+KINDS = {"pandas": "DataFrame", "polars": "DataFrame", "pyarrow": "table"}
 
 
 @pytest.fixture(params=KINDS)
 def make(request):
-    return KINDS[request.param]
+    return getattr(library(request.param), KINDS[request.param])
 
 
 def columns(values, names):
@@ -95,29 +93,41 @@ def test_other_columns_are_refused_by_name(make, values, remedy):
         cancor.fit(X, make({"u": Y[:, 0].copy(), "odd": values}))
 
 
-def test_less_common_frames():
-    expected = cancor.fit(X.round(2), Y)
+def decimals(x):
+    return {name: [decimal.Decimal(f"{v:.2f}") for v in values] for name, values in x.items()}
+
+
+@pytest.mark.parametrize(
+    ("needed", "build"),
+    [
+        ("pandas", lambda pd, x: pd.DataFrame(X.round(2))),
+        ("pandas", lambda pd, x: pd.DataFrame(x).astype({"b": object})),
+        ("pandas", lambda pd, x: pd.DataFrame(x).astype(pd.SparseDtype(float, 0))),
+        ("pandas", lambda pd, x: pd.DataFrame({("g", name): v for name, v in x.items()})),
+        ("polars", lambda pl, x: pl.DataFrame(decimals(x))),
+        ("pyarrow", lambda pa, x: pd.DataFrame(x).convert_dtypes(dtype_backend="pyarrow")),
+        ("pyarrow", lambda pa, x: pa.table(decimals(x))),
+        ("pyarrow", lambda pa, x: pa.record_batch(x)),
+    ],
+)
+def test_less_common_frames(needed, build):
+    frame = build(library(needed), columns(X.round(2), "abc"))
+    result, expected = cancor.fit(frame, Y), cancor.fit(X.round(2), Y)
+    assert_same(result, expected)
+    assert_allclose(result.score(frame, Y), expected.correlations)
+
+
+def test_a_lazy_frame_is_refused():
+    with pytest.raises(TypeError, match="collect"):
+        cancor.fit(library("polars").LazyFrame(columns(X, "abc")), Y)
+
+
+def test_unusable_pandas_columns_are_refused():
     x = columns(X.round(2), "abc")
-    decimals = {name: [decimal.Decimal(f"{v:.2f}") for v in values] for name, values in x.items()}
-    for frame in (
-        pd.DataFrame(X.round(2)),
-        pd.DataFrame(x).convert_dtypes(dtype_backend="pyarrow"),
-        pd.DataFrame(x).astype({"b": object}),
-        pd.DataFrame(x).astype(pd.SparseDtype(float, 0)),
-        pd.DataFrame(X.round(2), columns=pd.MultiIndex.from_product([["g"], list("abc")])),
-        pl.DataFrame(decimals),
-        pa.table(decimals),
-        pa.record_batch(x),
-    ):
-        result = cancor.fit(frame, Y)
-        assert_same(result, expected)
-        assert_allclose(result.score(frame, Y), expected.correlations)
     with pytest.raises(TypeError, match="column 'a' of X has type Categorical"):
         cancor.fit(pd.DataFrame(x).astype({"a": "category"}), Y)
     with pytest.raises(TypeError, match="column 'b' of X holds text"):
         cancor.fit(pd.DataFrame(x).assign(b=np.array([1, "2"] * 30, object)), Y)
-    with pytest.raises(TypeError, match="collect"):
-        cancor.fit(pl.LazyFrame(x), Y)
     with pytest.raises(ValueError, match="several columns named 'a'"):
         cancor.fit(pd.DataFrame(X, columns=list("aba")), Y)
 
@@ -133,10 +143,10 @@ def test_a_list_of_frames_is_a_batch_with_matched_columns():
     "series",
     [
         lambda v: pd.Series(v, name="s"),
-        lambda v: pl.Series("s", v),
+        lambda v: library("polars").Series("s", v),
         pd.Series,
-        pa.array,
-        lambda v: pa.chunked_array([v]),
+        lambda v: library("pyarrow").array(v),
+        lambda v: library("pyarrow").chunked_array([v]),
     ],
 )
 def test_series(series):
@@ -201,11 +211,12 @@ def test_lists_lose_no_names_indexes_masks_or_types():
     assert cancor.fit([X, shares], Y).x.rank.tolist() == [3, 2]
 
 
-def test_a_series_can_be_one_row():
+@pytest.mark.parametrize("kind", ["pandas", "polars"])
+def test_a_series_can_be_one_row(kind):
     x, age = pd.DataFrame(X, columns=list("abc")), pd.DataFrame({"age": np.arange(60.0)})
+    row = x.iloc[4] if kind == "pandas" else library(kind).Series(X[4])
     for result in (cancor.fit(X, Y), cancor.fit(x, Y)):
-        for row in (x.iloc[4], pl.Series(X[4])):
-            assert_allclose(result.x.transform(row), result.x.transform(X[4]))
+        assert_allclose(result.x.transform(row), result.x.transform(X[4]))
     for result in (cancor.fit(x, Y, confounds=age.age), cancor.fit(X, Y, confounds=np.arange(60))):
         assert_allclose(
             result.predict(x.iloc[4], confounds=age.iloc[4]),
@@ -213,10 +224,10 @@ def test_a_series_can_be_one_row():
         )
 
 
-@pytest.mark.parametrize("dtype", [pl.Int8, pl.Int64, pl.Float32, pl.Float64])
+@pytest.mark.parametrize("dtype", ["Int8", "Int64", "Float32", "Float64"])
 def test_a_null_in_any_numeric_polars_column_is_missing(dtype):
-    counts = (10 * X[:, 1]).round()
-    column = pl.Series("b", [None, *counts[1:]]).cast(dtype)
+    pl, counts = library("polars"), (10 * X[:, 1]).round()
+    column = pl.Series("b", [None, *counts[1:]]).cast(getattr(pl, dtype))
     expected = cancor.fit(np.c_[X[1:, 0], counts[1:]], Y[1:])
     assert_same(cancor.fit(pl.DataFrame({"a": X[:, 0], "b": column}), Y, missing="drop"), expected)
     assert_same(cancor.fit(column, Y, missing="drop"), cancor.fit(counts[1:], Y[1:]))

@@ -1,23 +1,22 @@
 import io
 import re
 
-import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 
 import cancor
-from support import linked
+from support import library, linked
 
 X, Y = linked(80, 4, 3)
 NAMES = ["<b>bold</b>", r"$\frac$ and $x_$", "two\nlines", "a&b"]
 
 
-@pytest.fixture(autouse=True)
-def close_figures():
-    yield
-    plt.close("all")
+@pytest.fixture
+def plt():
+    yield (pyplot := library("matplotlib.pyplot"))
+    pyplot.close("all")
 
 
 def test_the_summary_reports_the_fit():
@@ -40,6 +39,7 @@ def test_the_summary_reports_the_fit():
 
 @pytest.mark.parametrize("backend", ["pandas", "polars", "pyarrow"])
 def test_tables_become_frames(backend):
+    library(backend)
     result = cancor.fit(X, Y)
     frames = result.summary().to_frames(backend)
     assert_allclose(np.asarray(frames["x_loadings"]["cc2"]), result.x.loadings[:, 1])
@@ -80,6 +80,10 @@ def test_names_stay_text():
     assert "a&amp;b" in page
     assert not re.search(r"\$[^<]", page)
     assert r"two\nlines" in str(result.summary())
+
+
+def test_names_stay_text_in_plots(plt):
+    result = cancor.fit(pd.DataFrame(X, columns=NAMES), Y)
     for plot in (cancor.plot.loadings, cancor.plot.circle):
         ax = plot(result)
         ax.figure.savefig(io.BytesIO())  # Parsing the name as a formula would raise here.
@@ -107,7 +111,7 @@ def test_every_result_has_a_short_repr():
         assert len(repr(value)) < 500
 
 
-def test_plots_draw_the_numbers_on_the_given_axes():
+def test_plots_draw_the_numbers_on_the_given_axes(plt):
     result, test = cancor.fit(X, Y), cancor.permutation_test(X, Y, rng=0)
     spread, tuning = (
         cancor.bootstrap(X, Y, n_resamples=50, rng=0),
@@ -132,7 +136,7 @@ def test_plots_draw_the_numbers_on_the_given_axes():
     assert_allclose(e.images[0].get_array(), tuning.scores[::-1].T)
 
 
-def test_the_circle_holds_its_points_under_ridge():
+def test_the_circle_holds_its_points_under_ridge(plt):
     x, y = (side + 4 * side[:, :1] for side in linked(60, 8, 6))
     result = cancor.fit(x, y, reg=np.inf)
     axes = np.linalg.qr(result.x.transform(x)[:, :2])[0]
@@ -140,14 +144,14 @@ def test_the_circle_holds_its_points_under_ridge():
         assert_allclose(np.abs(points.get_offsets()), np.abs(np.corrcoef(axes.T, side.T)[2:, :2]))
 
 
-def test_what_cannot_be_plotted():
+def test_what_cannot_be_plotted(plt):
     with pytest.raises(ValueError, match="no pair 1"):
         cancor.plot.circle(cancor.fit(X, Y, 1))
     with pytest.raises(ValueError, match=r"result\[i\]"):
         cancor.plot.correlations(cancor.fit([X] * 2, Y))
 
 
-def test_held_out_scores_are_plotted_by_label_and_training_ones_say_so():
+def test_held_out_scores_are_plotted_by_label_and_training_ones_say_so(plt):
     folds, hue = cancor.cross_validate(X, Y), np.array(["_a", "$b$"])[np.arange(len(X)) % 2]
     ax = cancor.plot.scores(folds, pair=1, hue=hue)
     assert_allclose(ax.collections[0].get_offsets()[:, 0], folds.scores[0][1::2, 1])
@@ -158,19 +162,19 @@ def test_held_out_scores_are_plotted_by_label_and_training_ones_say_so():
     assert cancor.plot.scores(result, X[:9], Y[:9]).get_title().startswith("r =")
 
 
-def test_the_circle_names_columns_that_crowd_together():
+def test_the_circle_names_columns_that_crowd_together(plt):
     x, y = (side + 9 * side[:, :1] for side in linked(60, 14, 12))
     assert len(cancor.plot.circle(cancor.fit(x, y, reg=1)).texts) == 20
 
 
 @pytest.mark.parametrize("reg", [0, 2])
-def test_all_pairs_explain_all_the_cross_correlations(reg):
+def test_all_pairs_explain_all_the_cross_correlations(reg, plt):
     x, y = linked(60, 3, 5)
     image = cancor.plot.heatmap(cancor.fit(x, y, reg=reg)).images[0].get_array()
     assert_allclose(np.sort(image, None), np.sort(np.corrcoef(x.T, y.T)[:3, 3:], None))
 
 
-def test_plots_over_windows_and_lags():
+def test_plots_over_windows_and_lags(plt):
     x, y = linked(200, 2, 2)
     rolling, result = cancor.fit(x, y, window=50), cancor.fit(x, y, lags=([0], [3, 0, 1]))
     assert_allclose(cancor.plot.windows(rolling).lines[1].get_ydata(), rolling.correlations[:, 1])
@@ -187,8 +191,9 @@ MODELS = {
 }
 
 
-@pytest.mark.parametrize("name", MODELS)
-def test_every_model_has_frames_a_summary_and_plots(name):
+@pytest.fixture(scope="module", params=MODELS)
+def analyses(request):
+    name = request.param
     x, y = linked(60, 4, 3)
     x = pd.DataFrame(x, columns=list("abcd"))
     data = [{"a": x, "b": y, "c": y + linked(60, 3, 3, seed=1)[0]}] if name == "views" else [x, y]
@@ -197,16 +202,26 @@ def test_every_model_has_frames_a_summary_and_plots(name):
     test = cancor.permutation_test(*data, n_resamples=20, rng=0, **options)
     folds = cancor.cross_validate(*data, **options)
     tuning = cancor.tune(*data, **options | {"reg": "cv"}, grid=[0.1, 1])
+    return name, data, spread, test, folds, tuning
+
+
+def test_every_model_has_frames_and_a_summary(analyses):
+    name, _, spread, test, folds, tuning = analyses
     view = spread.result.views[0] if name == "views" else spread.result.x
     first = "a@0" if name == "lags" else "a"
     for frame in (view.to_frame(), spread.to_frame()):
         assert frame.query("column == @first and pair == 2").loadings.item() == view.loadings[0, 1]
     assert_allclose(spread.to_frame().loadings_low[1], spread.x.loadings.low[0, 1])
-    assert_allclose(test.to_frame("polars")["pvalue"], test.pvalues)
     assert_allclose(folds.to_frame().fold2, folds.fold_correlations[1])
     assert_allclose(tuning.to_frame().score, tuning.scores.ravel())
     assert "Cross-loadings" in str(spread.result.summary())
     assert first in spread.result.summary()._repr_html_()
+    library("polars")
+    assert_allclose(test.to_frame("polars")["pvalue"], test.pvalues)
+
+
+def test_every_model_has_plots(analyses, plt):
+    _, data, spread, test, folds, tuning = analyses
     plot = cancor.plot
     for ax in (
         plot.correlations(test),

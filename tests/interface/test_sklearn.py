@@ -1,7 +1,13 @@
+# ruff: noqa: E402
 import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
+
+from support import assert_same, library, linked
+
+library("sklearn")
+
 from sklearn.ensemble import VotingRegressor
 from sklearn.linear_model import LinearRegression
 from sklearn.model_selection import GridSearchCV, GroupKFold, KFold, StratifiedKFold
@@ -11,7 +17,6 @@ from sklearn.utils import estimator_checks
 
 import cancor
 from cancor.sklearn import CanonicalCorrelation
-from support import assert_same, linked
 
 X, Y = linked(90, 5, 3)
 

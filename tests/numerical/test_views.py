@@ -4,7 +4,6 @@ import os
 import pickle
 from pathlib import Path
 
-import ml_dtypes
 import numpy as np
 import pandas as pd
 import pytest
@@ -14,7 +13,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import cancor
 import reference
-from support import EPS, ill_conditioned, linked
+from support import EPS, ill_conditioned, library, linked
 
 
 def several(n, *widths, seed=0):
@@ -179,8 +178,9 @@ def by_hand(x, y, measure):
 
 
 @pytest.mark.parametrize("measure", ["cca", "svcca", "pwcca", "cka"])
-@pytest.mark.parametrize("kind", [np.float64, np.float32, np.float16, ml_dtypes.bfloat16])
+@pytest.mark.parametrize("kind", [np.float64, np.float32, np.float16, "bfloat16"])
 def test_similarity(measure, kind):
+    kind = library("ml_dtypes").bfloat16 if kind == "bfloat16" else kind
     layers = [layer.astype(kind) for layer in several(150, 12, 30, 7)]
     layers[1][:, 3], layers[2][:, 0] = layers[1][:, 4], 0
     expected = np.array(
