@@ -136,10 +136,10 @@ def _scatter_by(hue: Data, u: Any, v: Any, ax: "Axes", style: dict[str, Any]) ->
             ax.scatter(u[~absent][codes == i], v[~absent][codes == i], **style)
             for i in range(len(labels))
         ]
-        for text in ax.legend(
-            points[:20], list(map(printable, labels[:20])), fontsize=9
-        ).get_texts():
-            text.set(**AS_TEXT)
+        # The texts are set afterwards, since older legends drop those that start with "_".
+        box = ax.legend(points[:20], [""] * len(points[:20]), fontsize=9)
+        for text, label in zip(box.get_texts(), labels[:20], strict=True):
+            text.set(text=printable(label), **AS_TEXT)
     if absent.any():
         ax.scatter(u[absent], v[absent], color="0.7", **style)
 
