@@ -3,6 +3,9 @@
 #ifdef __linux__
 #include <sys/mman.h>
 #endif
+#if defined(__MINGW32__) && defined(__GLIBCXX__)
+#include <cxxabi.h>
+#endif
 
 namespace cancor {
 namespace {
@@ -18,8 +21,18 @@ constexpr std::size_t kept_between_calls = std::size_t{32} << 20;
 #endif
 
 Arena& thread_arena() {
+#if defined(__MINGW32__) && defined(__GLIBCXX__)
+  // MinGW's GCC frees a thread's variables before it runs their destructors.
+  thread_local Arena* const arena = [] {
+    auto* made = new Arena;
+    abi::__cxa_thread_atexit([](void* own) { delete static_cast<Arena*>(own); }, made, nullptr);
+    return made;
+  }();
+  return *arena;
+#else
   thread_local Arena arena;
   return arena;
+#endif
 }
 
 }  // namespace
