@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cfenv>
 #include <condition_variable>
 #include <exception>
 #include <limits>
@@ -166,7 +167,13 @@ class Pool {
   void grow(int helpers) noexcept {
     try {
       for (auto next = static_cast<int>(helpers_.size()) + 1; next <= helpers; ++next) {
-        helpers_.emplace_back(&Pool::serve, this, next);
+        // Only under POSIX does a thread inherit the precision and rounding of its arithmetic.
+        std::fenv_t arithmetic;
+        std::fegetenv(&arithmetic);
+        helpers_.emplace_back([this, next, arithmetic] {
+          std::fesetenv(&arithmetic);
+          serve(next);
+        });
       }
     } catch (const std::exception&) {
       return;  // The threads that exist steal the ranges of those that could not start.
