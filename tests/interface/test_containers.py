@@ -157,9 +157,11 @@ def test_the_advice_fits_the_cause(call, advice):
         call()
 
 
-def test_labels_agree_across_integer_types():
-    for labels in (pd.Index(range(60), dtype="Int64"), pd.Index(range(60), dtype="uint8[pyarrow]")):
-        assert_same(cancor.fit(pd.DataFrame(X), pd.DataFrame(Y, labels)), cancor.fit(X, Y))
+@pytest.mark.parametrize(("needed", "dtype"), [("pandas", "Int64"), ("pyarrow", "uint8[pyarrow]")])
+def test_labels_agree_across_integer_types(needed, dtype):
+    library(needed)
+    labels = pd.Index(range(60), dtype=dtype)
+    assert_same(cancor.fit(pd.DataFrame(X), pd.DataFrame(Y, labels)), cancor.fit(X, Y))
 
 
 @pytest.mark.parametrize(
