@@ -1,6 +1,7 @@
 """The keyword options: declared, checked, and cached in the core's form."""
 
 from collections.abc import Hashable, Mapping
+from contextlib import suppress
 from functools import lru_cache
 from typing import Any, Literal, NamedTuple, TypedDict
 
@@ -184,15 +185,35 @@ def _translate(kind: Any, **given: Any) -> Settings:
     return Settings(out, given, dim, missing, next(iter(tuned), None), (x, y), changes, plain)
 
 
-#: For hashable values, at the cost of one look-up; others raise TypeError.
-remembered = lru_cache(maxsize=256, typed=True)(_translate)
+@lru_cache(maxsize=256, typed=True)
+def remembered(kind: Any, **given: Any) -> Settings:
+    """At the cost of one look-up. Raises TypeError for values that would not make a safe key."""
+    if any(isinstance(given.get(name), tuple) for name in _features.NAMES):
+        raise TypeError  # (1, 2) equals (1.0, 2), but one is a count and the other a share.
+    return _translate(kind, **given)
+
+
+def _with_types(value: Any) -> tuple[type, Any]:
+    return type(value), tuple(map(_with_types, value)) if type(value) in (tuple, list) else value
+
+
+def _without_types(key: tuple[type, Any]) -> Any:
+    kind, value = key
+    return kind(map(_without_types, value)) if kind in (tuple, list) else value
+
+
+@lru_cache(maxsize=256)
+def _remembered_by_types(kind: Any, key: tuple[type, Any]) -> Settings:
+    return _translate(kind, **dict(_without_types(key)))
 
 
 def _cached(kind: type | None, given: Mapping[str, Any]) -> Settings:
     try:
         return remembered(kind, **given)
     except TypeError:
-        return _translate(kind, **given)
+        with suppress(TypeError):
+            return _remembered_by_types(kind, _with_types(list(given.items())))
+    return _translate(kind, **given)
 
 
 def settings(kind: type, n_components: int | None, options: Mapping[str, Any]) -> Settings:

@@ -346,3 +346,10 @@ def test_any_one_option_may_be_tuned_inside_every_call(over):
 def test_bad_options_are_refused_by_name(options, cause):
     with pytest.raises((TypeError, ValueError), match=cause):
         cancor.fit(*linked(60, 6, 4), **options)
+
+
+def test_a_count_and_an_equal_share_are_not_confused():
+    x, y = linked(50, 4, 3)
+    assert [cancor.fit(x, y, pca=(kept, 2)).x.rank for kept in (1, 1.0, 1)] == [1, 4, 1]
+    with pytest.raises(TypeError, match="pca"):
+        cancor.fit(x, y, pca=(True, 2))

@@ -96,8 +96,47 @@ CANCOR_INLINE void load_rows(const Request& request, const Block& out, Index fir
   load_pack(out.packs - 1, request.width(out.packs - 1));
 }
 
+/// For short rows in order: a Pack of columns at a time, while the next block is fetched.
+template <class Real>
+void load_short_rows(const Request& request) {
+  const Block out = request.out;
+  const Index stride = request.table.row_stride;
+  const auto ahead = static_cast<std::uintptr_t>(std::max<Index>(out.rows, 32) * stride);
+  const auto load_pack = [&](Index j, Index width) {
+    const Pack scale = request.scale[j];
+    const Pack shift = request.shift[j];
+    const char* source = request.row(0) + j * lanes * sizeof(Real);
+    Pack* target = &out(0, j);
+    const auto load_one = [&] {
+      *target = Pack::load_first<Real>(source, width) * scale - shift;
+      source += stride;
+      target += out.row_step;
+    };
+    // Each Pack's turn fetches its share of the lines.
+    const Index share = ceil_div(4 * stride, out.packs);
+    auto line =
+        reinterpret_cast<std::uintptr_t>(request.row(0)) + ahead + j * share * (out.rows / 4);
+    for (Index fours = out.rows / 4; fours > 0; --fours, line += share) {
+      CANCOR_UNROLL
+      for (std::size_t byte = 0; byte < 4 * lanes * sizeof(Real); byte += 64) prefetch(line + byte);
+      CANCOR_UNROLL
+      for (int r = 0; r < 4; ++r) load_one();
+    }
+    for (Index rest = out.rows % 4; rest > 0; --rest) load_one();
+  };
+  const Index last = request.width(out.packs - 1);
+  for (Index j = 0; j < out.packs - (last < lanes ? 1 : 0); ++j) load_pack(j, lanes);
+  if (last < lanes) load_pack(out.packs - 1, last);
+}
+
 template <class Real>
 void load_by_rows(const Request& original) {
+  const Index stride = original.table.row_stride;
+  if (original.rows.index == nullptr && original.out.rows >= 16 && stride > 0 && stride <= 160 &&
+      stride <= original.out.packs * lanes * Index{sizeof(Real)} &&
+      original.out.rows * stride <= 24'000) {
+    return load_short_rows<Real>(original);
+  }
   const Table table = original.table;  // Copies, which the stores below cannot alias.
   const Request request{table,          original.rows,  original.first_row, original.first_col,
                         original.scale, original.shift, original.out};

@@ -136,14 +136,15 @@ void add_rows(const Reader& first, const Reader& second, const Bases bases, Inde
 /// The widths for which there are kernels; 0 stands for no second side.
 constexpr std::array<int, 7> widths{0, 1, 2, 3, 4, 6, 8};
 constexpr Index place_of(Index cols) { return cols <= 4 ? cols : (cols + 5) / 2; }
-constexpr Index places = place_of(lanes) + 1;
+constexpr Index width_count = place_of(lanes) + 1;
 
 template <Reading How, std::size_t... I>
 constexpr auto kernel_table(std::index_sequence<I...> /*unused*/) {
-  return std::array{&add_rows<widths[I / places + 1], widths[I % places], How>...};
+  return std::array{&add_rows<widths[I / width_count + 1], widths[I % width_count], How>...};
 }
 template <Reading How>
-constexpr auto kernels = kernel_table<How>(std::make_index_sequence<(places - 1) * places>());
+constexpr auto kernels =
+    kernel_table<How>(std::make_index_sequence<(width_count - 1) * width_count>());
 
 bool fits_a_pack(const Reader& reader) {
   const Table& table = reader.table;
@@ -170,7 +171,7 @@ std::optional<Gram> narrow_gram(Arena& arena, const Reader& first, const Reader*
                         : !plain    ? kernels<Reading::general>
                         : doubles   ? kernels<Reading::double_rows>
                                     : kernels<Reading::float_rows>;
-  const auto kernel = choices[(place_of(first.table.cols) - 1) * places + place_of(q)];
+  const auto kernel = choices[(place_of(first.table.cols) - 1) * width_count + place_of(q)];
   const Index cols = q == 0 ? lanes : 2 * lanes;
   const auto sums = zeros(arena, cols + total_count, cols);
   // The rounding of a long block counts only where there are few blocks.

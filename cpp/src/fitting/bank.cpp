@@ -39,7 +39,7 @@ void store(const Matrix<double>& scores, const Block& panels, Index first, Index
     const Index present = std::clamp<Index>(scores.cols - j, 0, count);
     double* target = reinterpret_cast<double*>(&panels(0, (first + j) / lanes)) + offset;
     if (present == lanes) {
-      for (Index i = 0; i < panels.rows; ++i) std::copy_n(&scores(i, j), lanes, target + i * lanes);
+      for (Index i = 0; i < panels.rows; ++i) Pack::load(&scores(i, j)).store(target + i * lanes);
       continue;
     }
     for (Index c = 0; c < count; ++c) {

@@ -9,7 +9,8 @@
 namespace cancor {
 namespace {
 
-/// A glance at all of a side's columns is cheap with so many rows for each. Else it takes only some.
+/// A glance at all of a side's columns is cheap with so many rows for each. Else it takes only
+/// some.
 constexpr Index rows_for_full_glance = 75;
 constexpr Index glanced_cols = 128;
 
@@ -20,7 +21,9 @@ class Float32Route {
 
   /// Whether it would pay if the columns were uncorrelated.
   bool may_pay() const {
-    const auto is_unfit = [](const Reader& side) { return view_behind<Lagged>(side.table) != nullptr; };
+    const auto is_unfit = [](const Reader& side) {
+      return view_behind<Lagged>(side.table) != nullptr;
+    };
     if (options_.solver != Solver::automatic || is_strict(options_) || problem_.sums != nullptr ||
         problem_.wide() || (problem_.bases && any(*problem_.bases)) ||
         work_of(rows()) * saving() < 2e7 || std::ranges::any_of(problem_.sides, is_unfit)) {
@@ -66,7 +69,8 @@ class Float32Route {
     for (const int s : {0, 1}) {
       Reader& reader = problem_.sides[s];
       const int place = is_tall() ? s : 0;
-      const auto sums = is_tall() ? both : measure_roughly(arena, reader, nullptr, problem_.sample_size);
+      const auto sums =
+          is_tall() ? both : measure_roughly(arena, reader, nullptr, problem_.sample_size);
       if (!(sums.sample_size.error_growth < infinity)) return std::nullopt;
       const Ridge& ridge = ridge_of(options_, s);
       const double reg = ridge.shrinkage ? shrinkage(reader, sums, place) : ridge.value;
@@ -75,7 +79,8 @@ class Float32Route {
       if (!side || !pays(side->side.error, s)) return std::nullopt;
       out.sides[s] = *side;
     }
-    out.between = is_tall() ? both.between : rough_cross_products(arena, SideBySide(x, &y).stream());
+    out.between =
+        is_tall() ? both.between : cross_products<float>(arena, SideBySide(x, &y).stream());
     correlate_between(out.between, out.grams);
     out.k = whitened_cross(arena, out.between, out.sides[0], out.sides[1]);
     return out;
@@ -101,7 +106,8 @@ class Float32Route {
     const auto pairs = corrected_pairs(arena, rough, pass, count, tested, options_.tolerance);
     if (!pairs) return false;
     for (const int s : {0, 1}) {
-      sides[s] = {sides[s].columns, pairs->weights[s], pairs->loadings[s], sides[s].rank, sides[s].reg, sides[s].scaled};
+      sides[s] = {sides[s].columns, pairs->weights[s], pairs->loadings[s],
+                  sides[s].rank,    sides[s].reg,      sides[s].scaled};
     }
     const auto k = zeros(arena, count, count);
     as_array(k).matrix().diagonal() = as_vector(pairs->values, count).transpose();
@@ -115,7 +121,9 @@ class Float32Route {
   Index rows() const { return problem_.sides[0].rows.count; }
   Index cols(int s) const { return problem_.sides[s].table.cols; }
   bool is_tall() const { return rows() >= rows_for_full_glance * std::max(cols(0), cols(1)); }
-  bool has_few_pairs() const { return 2 * carried_pairs(layout_.components) <= std::min(cols(0), cols(1)); }
+  bool has_few_pairs() const {
+    return 2 * carried_pairs(layout_.components) <= std::min(cols(0), cols(1));
+  }
   double expected_growth() const { return error_growth(rough_gram_error(rows()).even); }
 
   /// For each row, in operations: what the products save, less the cost of rounding their factors.
@@ -128,7 +136,8 @@ class Float32Route {
     if (error.promises(cols(s))) return true;
     const bool penalised = options_.x.value + options_.y.value > 0;
     const double pass = work_of(cols(0) + cols(1), 7 * carried_pairs(layout_.components) + 60);
-    return has_few_pairs() && expected_passes(error.any_pair, options_.tolerance, penalised) * pass < 0.8 * saving();
+    return has_few_pairs() &&
+           expected_passes(error.any_pair, options_.tolerance, penalised) * pass < 0.8 * saving();
   }
 
   /// No answer unless the rank is clearly full.
@@ -149,7 +158,8 @@ class Float32Route {
     const auto scores = matrix(arena, rows(), 2 * second);
     for (const int s : {0, 1}) {
       const Scratch scratch(arena);
-      copy(scores_of(scratch, problem_.sides[s], rough.grams[s].columns, transposed_copy(scratch, weights[s])),
+      copy(scores_of(scratch, problem_.sides[s], rough.grams[s].columns,
+                     transposed_copy(scratch, weights[s])),
            scores.block(0, s * second, rows(), count));
     }
     ScoreProducts out;
@@ -162,8 +172,9 @@ class Float32Route {
   }
 
   /// Correlations that rough sums cannot tell from 1 are left to the route that checks their cause.
-  bool write(Arena& arena, const RoughProblem& rough, const std::array<WhitenedView<double>, 2>& sides,
-             const Matrix<double>& k, double* record) const {
+  bool write(Arena& arena, const RoughProblem& rough,
+             const std::array<WhitenedView<double>, 2>& sides, const Matrix<double>& k,
+             double* record) const {
     SampleSize<double> sample_size = problem_.sample_size;
     sample_size.dimension = infinity;
     if (write_pairs(arena, sides, k, sample_size, layout_, record)) return false;

@@ -6,7 +6,8 @@ namespace {
 constexpr Index widest_prefetched = 720;
 constexpr Index column_squares = total_count;  // A further row of totals, kept beside floats.
 
-/// `block` is in panels of Real. With `between`, only the second run is multiplied by the first.
+/// `block` is in panels of Real. With `between`, `products` are only the second run's with the
+/// first.
 template <class Real>
 void add_products(const RowStream& stream, Index first_row, const Block& block,
                   const Matrix<double>& products, Update update, bool between) {
@@ -15,13 +16,17 @@ void add_products(const RowStream& stream, Index first_row, const Block& block,
   const Index second = stream.second_run_start();
   const Index packs = stream.padded_cols() / lanes;
   const Index first_pack = between ? second / lanes : 0;
-  const auto panels_for = [&](Index pack) { return ceil_div(between ? first_pack : pack + 1, halves); };
+  const auto panels_for = [&](Index pack) {
+    return ceil_div(between ? first_pack : pack + 1, halves);
+  };
+  // With few registers, a tile's panels stay in the nearest cache while the rows pass by them.
+  const Index strip = many_registers || bands <= 2 ? band_packs : tile_packs;
   // A task multiplies one band of columns by another. The first also fetches the next block,
   // unless that is too large to wait in the cache.
   parallel_for(
-      bands * (bands + 1) / 2, work_of(block.rows, products.cols, products.cols), [&](Index task) {
+      bands * (bands + 1) / 2, work_of(block.rows, products.rows, packs * lanes), [&](Index task) {
         const Scratch scratch;
-        const bool fetches = task == 0 && products.cols <= widest_prefetched;
+        const bool fetches = task == 0 && packs * lanes <= widest_prefetched;
         Index band = 0;
         while (task > band) task -= ++band;
         const Index first = task * band_packs;
@@ -29,44 +34,48 @@ void add_products(const RowStream& stream, Index first_row, const Block& block,
         const Index end = std::min(packs, (band + 1) * band_packs * halves);
         if (begin >= end || panels_for(begin) <= first) return;
 
-        const Index room = fetches ? block.rows * (products.cols / 8 + 2) : 1;
+        const Index room = fetches ? block.rows * (packs * lanes / 8 + 2) : 1;
         auto* lines = scratch->take<std::uintptr_t>(room);
         lines[0] = reinterpret_cast<std::uintptr_t>(lines);
         Index terms = 0;
-        for (Index pack = begin; pack < end; ++pack) terms += Prefetcher::terms_per_row(panels_for(pack));
+        for (Index pack = begin; pack < end; ++pack)
+          terms += Prefetcher::terms_per_row(panels_for(pack));
         Prefetcher prefetcher(lines,
                               fetches ? stream.upcoming(first_row, block.rows, lines, room) : 0,
                               terms * block.rows);
-        for (Index pack = begin; pack < end; ++pack) {
-          const Index row = pack * lanes;
-          const Index run_end = row < second ? stream.runs[0] : second + stream.runs[1];
-          const Index width = std::min(band_packs, panels_for(pack) - first);
-          multiply_panels<Real>(
-              Block(products).part(row, first * halves, std::min(lanes, run_end - row), width * halves),
-              block, pack, block.columns(first, width), update, prefetcher);
+        for (Index j = first; j < first + band_packs; j += strip) {
+          for (Index pack = begin; pack < end; ++pack) {
+            const Index row = pack * lanes;
+            const Index run_end = row < second ? stream.runs[0] : second + stream.runs[1];
+            const Index width = std::min(strip, panels_for(pack) - j);
+            if (width <= 0) continue;
+            multiply_panels<Real>(
+                Block(products).part(row - first_pack * lanes, j * halves,
+                                     std::min(lanes, run_end - row), width * halves),
+                block, pack, block.columns(j, width), update, prefetcher);
+          }
         }
       });
 }
 
-/// Adds block' weights to the sums, with all weights 1 if null, and makes the bits nonzero for
-/// columns that hold any nonzero value.
+/// For panels: adds block' weights to the sums, with all weights 1 if null, and makes the bits
+/// nonzero for columns that hold any nonzero value.
 void add_totals(const Block& block, const double* weights, Pack* sums, Pack* bits) {
   for (Index j = 0; j < block.packs; ++j) {
     const Pack* column = &block(0, j);
-    const Index step = block.row_step;
     std::array<Pack, 4> partial{0.0, 0.0, 0.0, 0.0};
     std::array<Pack, 4> seen = partial;
     Index i = 0;
-    for (; weights == nullptr && i + 4 <= block.rows; i += 4) {
+    for (const Index end = weights == nullptr ? block.rows - 3 : 0; i < end; i += 4) {
       CANCOR_UNROLL
       for (Index s = 0; s < 4; ++s) {
-        partial[s] += column[(i + s) * step];
-        seen[s] = merge_bits(seen[s], column[(i + s) * step]);
+        partial[s] += column[i + s];
+        seen[s] = merge_bits(seen[s], column[i + s]);
       }
     }
     for (; i < block.rows; ++i) {
-      partial[0] += (weights == nullptr ? 1.0 : weights[i]) * column[i * step];
-      seen[0] = merge_bits(seen[0], column[i * step]);
+      partial[0] += (weights == nullptr ? 1.0 : weights[i]) * column[i];
+      seen[0] = merge_bits(seen[0], column[i]);
     }
     sums[j] += (partial[0] + partial[1]) + (partial[2] + partial[3]);
     bits[j] =
@@ -75,7 +84,8 @@ void add_totals(const Block& block, const double* weights, Pack* sums, Pack* bit
 }
 
 /// Rounds a block to panels of floats, and adds up its totals and squares before that.
-void round_to_floats(const Block& block, const double* weights, const Block& totals, const Block& out) {
+void round_to_floats(const Block& block, const double* weights, const Block& totals,
+                     const Block& out) {
   for (Index j = 0; j < out.packs; ++j) {
     std::array<Pack, 2> sums{0.0, 0.0};
     std::array<Pack, 2> bits = sums;
@@ -104,7 +114,9 @@ void round_to_floats(const Block& block, const double* weights, const Block& tot
 template <class Real>
 void load_panels(const RowStream& stream, const double* weights, Index first_row, Index first_panel,
                  const Block& out, const Matrix<double>& totals) {
-  const auto weights_from = [&](Index i) { return weights == nullptr ? nullptr : weights + first_row + i; };
+  const auto weights_from = [&](Index i) {
+    return weights == nullptr ? nullptr : weights + first_row + i;
+  };
   if constexpr (std::is_same_v<Real, double>) {
     stream.load(first_row, first_panel, out);
     add_totals(out, weights_from(0), totals.pack_row(column_sums) + first_panel,
@@ -118,7 +130,8 @@ void load_panels(const RowStream& stream, const double* weights, Index first_row
     for (Index i = 0; i < out.rows; i += buffer.rows) {
       const Block doubles = buffer.top(std::min(buffer.rows, out.rows - i));
       stream.load(first_row + i, 2 * first_panel, doubles.columns(0, packs));
-      round_to_floats(doubles, weights_from(i), Block(totals).columns(2 * first_panel, buffer.packs),
+      round_to_floats(doubles, weights_from(i),
+                      Block(totals).columns(2 * first_panel, buffer.packs),
                       out.part(i, 0, doubles.rows, out.packs));
     }
   }
@@ -127,10 +140,15 @@ void load_panels(const RowStream& stream, const double* weights, Index first_row
 template <class Real>
 Gram sum_products(Arena& arena, const RowStream& stream, const double* weights, bool between) {
   const Index cols = stream.padded_cols();
-  const Index room = round_up(cols, packs_per_register<Real> * lanes);
+  constexpr Index step = packs_per_register<Real> * lanes;
+  const Index room = round_up(cols, step);
+  const Index second = stream.second_run_start();
+  const Index skipped = between ? second : 0;
+  const Index width = between ? second : cols;
   const Division division = divide(stream);
   const auto allocate = [&] {
-    return Gram{matrix(arena, cols, room).left(cols), zeros(arena, total_count + 1, room).left(cols),
+    return Gram{matrix(arena, cols - skipped, round_up(width, step)).left(width),
+                zeros(arena, total_count + 1, room).left(cols),
                 SummingError(stream.rows, division.block_rows, division.chunks)};
   };
   const Gram result = allocate();
@@ -143,20 +161,21 @@ Gram sum_products(Arena& arena, const RowStream& stream, const double* weights, 
     const auto load = [&](Index first, Index panel, const Block& band) {
       load_panels<Real>(stream, weights, first, panel, band, part.totals);
     };
-    for_each_block(stream, division, chunk, room / lanes / packs_per_register<Real>, load,
+    for_each_block(stream, division, chunk, room / step, load,
                    [&](Index first, const Block& block) {
                      add_products<Real>(stream, first, block, part.products, update, between);
                      update = Update::add;
                    });
   });
-  const Index second = stream.second_run_start();
   for (Index chunk = 1; chunk < division.chunks && chunk * division.chunk_rows < stream.rows;
        ++chunk) {
     for (Index run = between ? 1 : 0; run < 2; ++run) {
-      for_each_row(result.products.middle_rows(run * second, stream.runs[run]), [&](Index i) {
-        const Index row = run * second + i;
-        add_row(result.products.left(between ? second : row + 1), row, 1.0, parts[chunk].products, row);
-      });
+      for_each_row(result.products.middle_rows(run * second - skipped, stream.runs[run]),
+                   [&](Index i) {
+                     const Index row = run * second - skipped + i;
+                     add_row(result.products.left(between ? width : row + 1), row, 1.0,
+                             parts[chunk].products, row);
+                   });
     }
     for (const Index row : {Index{column_sums}, column_squares})
       add_row(result.totals, row, 1.0, parts[chunk].totals, row);
@@ -195,10 +214,14 @@ Gram rough_gram(Arena& arena, const RowStream& stream, const double* weights) {
   return out;
 }
 
-Matrix<double> rough_cross_products(Arena& arena, const RowStream& stream) {
-  return sum_products<float>(arena, stream, nullptr, true)
-      .products.block(stream.second_run_start(), 0, stream.runs[1], stream.runs[0]);
+template <class Real>
+Matrix<double> cross_products(Arena& arena, const RowStream& stream) {
+  return sum_products<Real>(arena, stream, nullptr, true)
+      .products.block(0, 0, stream.runs[1], stream.runs[0]);
 }
+
+template Matrix<double> cross_products<double>(Arena&, const RowStream&);
+template Matrix<double> cross_products<float>(Arena&, const RowStream&);
 
 Matrix<double> gram_of_rows(Arena& arena, const Matrix<double>& a) {
   const auto load = [&](Index first_row, Index first_pack, const Block& out) {

@@ -7,9 +7,6 @@
 namespace cancor {
 namespace {
 
-constexpr Index tile_rows = many_registers ? 8 : 4;
-constexpr Index tile_packs = many_registers || lanes > 2 ? 3 : 2;
-
 /// Rows x Packs sums stay in registers for the whole inner dimension.
 /// `Streaming` operands are panels, whose strides are then constants, and come with a prefetcher.
 /// With floats for T, `b` holds FloatPacks; `c` is of doubles all the same.
@@ -27,6 +24,14 @@ void tile(const Block& c, const Factor<T>& a, const Block& b, Update update,
     for (int i = 0; i < Rows; ++i) {
       CANCOR_UNROLL
       for (int j = 0; j < Packs; ++j) sums[s][i][j] = 0.0F;
+    }
+  }
+  if (Packs == tile_packs && a.depth >= 128) {  // A long sum leaves time to fetch its result.
+    CANCOR_UNROLL
+    for (int i = 0; i < Rows; ++i) {
+      CANCOR_UNROLL
+      for (int j = 0; j < Packs * halves; j += 8 / lanes)
+        prefetch(reinterpret_cast<std::uintptr_t>(&c(i, j)));
     }
   }
   Prefetcher ahead = Streaming ? *prefetcher : Prefetcher(nullptr, 0, 0);
@@ -229,7 +234,7 @@ void multiply_panels(const Block& c, const Block& a, Index pack, const Block& b,
   for (Index j = 0, count = 0; j < b.packs; j += count) {
     count = next_tile_packs(b.packs - j);
     streaming_tiles<Real>[(c.rows - 1) * tile_packs + count - 1](
-        c.columns(j * halves, count * halves), left, b.columns(j, count), update, &prefetcher);
+        c.columns(j* halves, count* halves), left, b.columns(j, count), update, & prefetcher);
   }
 }
 
@@ -245,8 +250,8 @@ Matrix<double> cross_panels(Arena& arena, const Block& a, Index cols, const Bloc
       const Index count = std::min(depth, a.rows - k);
       for (Index i = 0; i < cols; i += lanes) {
         multiply_panels<double>(Block(c).part(i, j, std::min(lanes, cols - i), packs),
-                        a.part(k, 0, count, a.packs), i / lanes, b.part(k, j, count, packs),
-                        k == 0 ? Update::assign : Update::add, idle);
+                                a.part(k, 0, count, a.packs), i / lanes, b.part(k, j, count, packs),
+                                k == 0 ? Update::assign : Update::add, idle);
       }
       if (work_of(a.rows, cols, b.packs) > 1e7) checkpoint();
     }
@@ -256,8 +261,10 @@ Matrix<double> cross_panels(Arena& arena, const Block& a, Index cols, const Bloc
 
 template void multiply(const Matrix<double>&, const Factor<double>&, const Matrix<double>&, Form);
 template void multiply(const Matrix<Pack>&, const Factor<Pack>&, const Matrix<Pack>&, Form);
-template void multiply_panels<double>(const Block&, const Block&, Index, const Block&, Update, Prefetcher&);
-template void multiply_panels<float>(const Block&, const Block&, Index, const Block&, Update, Prefetcher&);
+template void multiply_panels<double>(const Block&, const Block&, Index, const Block&, Update,
+                                      Prefetcher&);
+template void multiply_panels<float>(const Block&, const Block&, Index, const Block&, Update,
+                                     Prefetcher&);
 
 // These two take four rows at a time, which keeps several fetches and sums under way.
 void row_dots(const Matrix<double>& m, std::span<const Index> rows, const double* vector,

@@ -5,6 +5,10 @@
 
 namespace cancor {
 
+/// The most rows and registers of a result that the kernel sums at once.
+inline constexpr Index tile_rows = many_registers ? 8 : 4;
+inline constexpr Index tile_packs = many_registers || lanes > 2 ? 3 : 2;
+
 enum class Update : std::uint8_t { assign, add, subtract };
 
 /// For a factor: where its nonzeros are. For a result: which Packs are wanted.

@@ -35,8 +35,9 @@ Gram gram(Arena& arena, const RowStream& stream, const double* weights);
 /// The same at twice the speed, from products in float32. The totals and the diagonal are in
 /// float64, and the error is at least what the float32 diagonal shows against that.
 Gram rough_gram(Arena& arena, const RowStream& stream, const double* weights);
-/// Of those products, only the second run's with the first's.
-Matrix<double> rough_cross_products(Arena& arena, const RowStream& stream);
+/// Only the products of the second run with the first, in double or float.
+template <class Real>
+Matrix<double> cross_products(Arena& arena, const RowStream& stream);
 /// The error that `rough_gram` expects of so many rows.
 SummingError rough_gram_error(Index rows);
 

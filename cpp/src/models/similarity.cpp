@@ -1,5 +1,6 @@
 #include "cancor/similarity.hpp"
 
+#include "data/side_by_side.hpp"
 #include "fitting/centred_data.hpp"
 #include "fitting/one_view.hpp"
 #include "pairs/degeneracy.hpp"
@@ -11,11 +12,12 @@ namespace cancor {
 namespace {
 
 struct Layer {
-  /// (n, r): orthonormal scores. For CKA, the centred columns, or else the products of the rows.
+  /// (n, r): orthonormal scores. For CKA of wide layers, the products of the rows.
   Matrix<double> values;
   Matrix<double>
       with_columns;  ///< (r, cols): for PWCCA, the scores' products with the centred columns.
   double norm = 1;   ///< For CKA, |X'X|.
+  Reader centred{};  ///< For CKA, which keeps no copy of a tall layer.
 };
 
 Layer prepare(Arena& arena, const Table& table, Measure measure, bool by_rows) {
@@ -49,24 +51,29 @@ Layer prepare(Arena& arena, const Table& table, Measure measure, bool by_rows) {
     out.with_columns = basis_products(arena, centred, out.values);
     return out;
   }
-  const Columns<double> columns = surveyed_columns(arena, reader, sample_size);
   if (by_rows) {
-    out.values = row_products(arena, reader, columns, false);
-  } else {
-    out.values = matrix(arena, table.rows, table.cols);
-    reader.standardised(columns.state, gains_in_metric(arena, columns, false))
-        .load(0, 0, out.values);
+    out.values = row_products(arena, reader, surveyed_columns(arena, reader, sample_size), false);
+    out.norm = sqrt(sum_of_squares(out.values));
+    return out;
   }
-  const Scratch scratch(arena);
-  out.norm = sqrt(sum_of_squares(by_rows ? out.values : gram_of_rows(scratch, out.values)));
+  const auto gram = correlate_side(arena, cancor::measure(arena, reader, nullptr, sample_size), 0);
+  out.centred =
+      reader.standardised(gram.columns.state, gains_in_metric(arena, gram.columns, false));
+  const auto ratios = as_vector(ratios_of(arena, gram.columns, false), table.cols);
+  out.norm =
+      ((as_array(gram.products).rowwise() * ratios).colwise() * ratios.transpose()).matrix().norm();
   return out;
 }
 
 double compare(const Layer& x, const Layer& y, Measure measure, bool by_rows) {
   const Scratch scratch;
   if (by_rows) return (as_array(x.values) * as_array(y.values)).sum() / x.norm / y.norm;
+  if (measure == Measure::cka) {
+    const auto between =
+        cross_products<double>(scratch, SideBySide(x.centred, &y.centred).stream());
+    return as_array(between).square().sum() / x.norm / y.norm;
+  }
   const auto k = cross_product(scratch, x.values, y.values);
-  if (measure == Measure::cka) return sum_of_squares(k) / x.norm / y.norm;
   const Index rank = std::min(k.rows, k.cols);
   const auto pairs = leading_pairs(scratch, k, rank, work_of(rank),
                                    measure == Measure::pwcca ? Wanted::vectors : Wanted::values);
@@ -112,7 +119,7 @@ std::vector<double> similarity(std::span<const Table> a, std::span<const Table> 
       if (tables[i].cols == 0) throw Error("it has no columns");
       require_two_rows(work_of(n));
       layers[i] = prepare(rooms[i], tables[i], measure, by_rows);
-      if (layers[i].values.cols == 0 || layers[i].norm == 0)
+      if (measure == Measure::cka ? layers[i].norm == 0 : layers[i].values.cols == 0)
         throw Error("every column of it is constant");
     });
   });

@@ -88,7 +88,8 @@ class Subspace {
   void move(const RowsOfSides& steps, const ExactPass* pass) const {
     const Scratch scratch;
     RowsOfSides added;
-    for (const int s : {0, 1}) added[s] = product(scratch, steps[s], rough_.sides[s].map, {.right = Part::lower});
+    for (const int s : {0, 1})
+      added[s] = product(scratch, steps[s], rough_.sides[s].map, {.right = Part::lower});
     const ScoreProducts more =
         pass != nullptr ? (*pass)(scratch, added)
                         : ScoreProducts{{{product(scratch, added[0], rough_.grams[0].products),
@@ -97,7 +98,8 @@ class Subspace {
                                           product(scratch, added[1], rough_.grams[1].products)}}};
     for (const int s : {0, 1}) {
       as_array(weights[s].top(added[s].rows)) += as_array(added[s]);
-      for (const int t : {0, 1}) as_array(products[s][t].top(added[s].rows)) += as_array(more[s][t]);
+      for (const int t : {0, 1})
+        as_array(products[s][t].top(added[s].rows)) += as_array(more[s][t]);
     }
   }
 
@@ -105,7 +107,8 @@ class Subspace {
   const double* turn_to_pairs(Arena& arena) const {
     RowsOfSides whitening;
     for (const int s : {0, 1})
-      whitening[s] = cholesky(arena, row_overlaps(arena, weights[s], penalised(arena, s)), 0.0).inverse;
+      whitening[s] =
+          cholesky(arena, row_overlaps(arena, weights[s], penalised(arena, s)), 0.0).inverse;
     const auto k = product(arena, whitening[0], row_overlaps(arena, products[0][1], weights[1]));
     const Svd parts = svd(arena, row_overlaps(arena, k, whitening[1]));
     for (const int s : {0, 1}) {
@@ -148,7 +151,8 @@ class Subspace {
 };
 
 double length_of(const RowsOfSides& rows, Index i) {
-  return sqrt((sum_of_squares(rows[0].middle_rows(i, 1)) + sum_of_squares(rows[1].middle_rows(i, 1))) / 2);
+  return sqrt(
+      (sum_of_squares(rows[0].middle_rows(i, 1)) + sum_of_squares(rows[1].middle_rows(i, 1))) / 2);
 }
 
 }  // namespace
@@ -159,13 +163,18 @@ double expected_passes(double error, double tolerance, bool penalised) {
   return max(1.0, std::ceil(log(allowed_residual(tolerance, penalised, 0.01)) / log(error)) - 1);
 }
 
-std::optional<CorrectedPairs> corrected_pairs(Arena& arena, const RoughProblem& rough, ExactPass pass,
-                                              Index count, bool spectrum, double tolerance) {
-  const Index carried = carried_pairs(count);
-  const RoughSvd start(arena, rough.k, carried, spectrum);
+std::optional<CorrectedPairs> corrected_pairs(Arena& arena, const RoughProblem& rough,
+                                              ExactPass pass, Index count, bool spectrum,
+                                              double tolerance) {
+  Index carried = carried_pairs(count);
+  RoughSvd start(arena, rough.k, carried, spectrum);
   const bool penalised = rough.sides[0].side.reg + rough.sides[1].side.reg > 0;
   const double size = max(start.values[0], 1.0);
-  const double error = size * (rough.sides[0].side.error.any_pair + rough.sides[1].side.error.any_pair) / 2;
+  const double error =
+      size * (rough.sides[0].side.error.any_pair + rough.sides[1].side.error.any_pair) / 2;
+  const Index fewer = round_up(count, 4);
+  if (!penalised && start.values[count - 1] - start.values[fewer] > 100 * error) carried = fewer;
+  for (Matrix<double>& vectors : start.vectors) vectors.rows = carried;
   if (!(start.values[count - 1] - start.values[carried] > 1.5 * error &&
         start.values[carried - 1] > 1e-4 * start.values[0])) {
     return std::nullopt;
@@ -189,7 +198,8 @@ std::optional<CorrectedPairs> corrected_pairs(Arena& arena, const RoughProblem& 
     };
     const RowsOfSides residuals = pairs.residuals(scratch, values);
     Index unproven = carried;
-    while (unproven > 0 && length_of(residuals, unproven - 1) + unseen <= allowed(unproven - 1)) --unproven;
+    while (unproven > 0 && length_of(residuals, unproven - 1) + unseen <= allowed(unproven - 1))
+      --unproven;
     if (unproven == 0) {
       std::copy_n(values, count, start.values);
       return CorrectedPairs{{pairs.weights[0].top(count), pairs.weights[1].top(count)},
@@ -199,7 +209,8 @@ std::optional<CorrectedPairs> corrected_pairs(Arena& arena, const RoughProblem& 
 
     double* shifts = zero_vector(scratch, unproven);
     as_vector(shifts, unproven) = as_vector(values, unproven).max(last);
-    const RowsOfSides steps = start.steps(scratch, {residuals[0].top(unproven), residuals[1].top(unproven)}, shifts);
+    const RowsOfSides steps =
+        start.steps(scratch, {residuals[0].top(unproven), residuals[1].top(unproven)}, shifts);
     double longest = 0;
     for (Index i = 0; i < unproven; ++i) longest = max(longest, length_of(steps, i));
     turned += longest;

@@ -131,7 +131,8 @@ class Elimination {
     out.error = error_;
     out.error.allowed = purpose_.tolerance;
     if (!purpose_.rank_only && (has_nulls_ || any(!out.error.holds()))) {
-      out.error = bound_error(gram_, out.map, out.to_weights, out.to_loadings, purpose_.tolerance);
+      out.error = bound_error(gram_, out.map, out.to_weights,
+                              is_rough() ? Matrix<T>{} : out.to_loadings, purpose_.tolerance);
       if (has_nulls_ && gram_.basis == nullptr) {
         out.error.magnify(
             max(min(error_.typical / out.error.typical, most_copies(gram_.products)), 1.0));
@@ -142,6 +143,9 @@ class Elimination {
   }
 
  private:
+  /// Beside the errors of such sums, the allowance for kappa is not worth finding.
+  bool is_rough() const { return !in_lanes<T> && purpose_.evidences[0]->sums_are_rough; }
+
   MaskOf<T> is_dependent(Index j) const {
     return cholesky_.upper(j, j) == 0.0 && gram_.columns.gain[j] > 0.0;
   }

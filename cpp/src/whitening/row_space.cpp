@@ -21,11 +21,18 @@ struct Transposed {
 
   void operator()(Index first_col, Index first_pack, const Block& out) const {
     const Scratch scratch;
-    const auto strip = matrix(scratch, lanes, round_up(out.rows, lanes));
+    // Where columns are contiguous, each must give whole cache lines.
+    const Index height =
+        std::abs(reader.table.row_stride) < std::abs(reader.table.col_stride) ? 32 : lanes;
+    const auto strip = matrix(scratch, height, round_up(out.rows, lanes));
     for (Index pack = 0; pack < out.packs; ++pack) {
       const Index first_row = (first_pack + pack) * lanes;
-      const auto rows = strip.block(0, 0, std::min(lanes, reader.rows.count - first_row), out.rows);
-      reader.load(first_row, first_col / lanes, rows);
+      const Index left = std::min(reader.rows.count - first_row, (out.packs - pack) * lanes);
+      const Index place = pack * lanes % height;
+      if (place == 0)
+        reader.load(first_row, first_col / lanes,
+                    strip.block(0, 0, std::min(height, left), out.rows));
+      const auto rows = strip.block(place, 0, std::min(lanes, left), out.rows);
       transpose(rows, {reinterpret_cast<double*>(&out(0, pack)), out.rows, rows.rows,
                        out.row_step * lanes});
     }

@@ -6,7 +6,7 @@ from typing import Any, Unpack
 from numpy import ndarray
 
 from cancor._fitting.prepared import Prepared
-from cancor._inputs import UNKNOWN, Input, Inputs, Schema, explained, is_dask, read_all
+from cancor._inputs import Input, Inputs, Schema, explained, is_dask, read_all
 from cancor._native import core
 from cancor._options import DEFAULTS, FitOptions, Settings, remembered, settings
 from cancor._results.result import Result
@@ -17,6 +17,8 @@ _CORRELATIONS = DEFAULTS.but(correlations_only=True)
 
 def _fit_arrays(X: Data, Y: Data, chosen: Settings) -> Any:
     """The short way for plain arrays. Returns None wherever the long way is needed."""
+    if type(X) is not ndarray or not chosen.plain:
+        return None
     try:
         if type(Y) is ndarray:
             return core.fit(X, Y, None, None, chosen.core)
@@ -32,9 +34,6 @@ def _fit_arrays(X: Data, Y: Data, chosen: Settings) -> Any:
 
 
 def _fit(X: Data, Y: Data, weights: Data, confounds: Data, chosen: Settings) -> tuple[Any, Schema]:
-    plain = type(X) is ndarray and weights is None and confounds is None and chosen.plain
-    if plain and (fitted := _fit_arrays(X, Y, chosen)) is not None:
-        return fitted, UNKNOWN
     if is_dask(X) or is_dask(Y):
         from cancor._fitting.distributed import fit_chunks
 
@@ -135,8 +134,9 @@ def fit(
         if n_components is None and not options
         else _settings(n_components, options, False)
     )
-    fitted, schema = _fit(X, Y, sample_weight, confounds, chosen)
-    return Result(fitted, schema)
+    if sample_weight is confounds is None and (fitted := _fit_arrays(X, Y, chosen)) is not None:
+        return Result(fitted)
+    return Result(*_fit(X, Y, sample_weight, confounds, chosen))
 
 
 def correlations(
@@ -154,5 +154,6 @@ def correlations(
         if n_components is None and not options
         else _settings(n_components, options, True)
     )
-    values: Floats = _fit(X, Y, sample_weight, confounds, chosen)[0]
-    return values
+    values = _fit_arrays(X, Y, chosen) if sample_weight is confounds is None else None
+    found: Floats = _fit(X, Y, sample_weight, confounds, chosen)[0] if values is None else values
+    return found

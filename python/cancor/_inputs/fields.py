@@ -23,14 +23,17 @@ def shared_dimension(x: Data, y: Data) -> Hashable:
 
 
 def _grid_of(field: Data, dims: Sequence[Hashable]) -> Grid:
-    indexes = {dim: field.indexes[dim] for dim in dims if dim in field.indexes}
+    sizes, variables = field.sizes, field.coords.variables
+    if not any(set(coord.dims) & set(dims) for coord in variables.values()):
+        return Grid({dim: sizes[dim] for dim in dims}, {}, {})
+    indexes = {dim: index for dim, index in field.indexes.items() if dim in dims}
     stacks = {dim: tuple(index.names) for dim, index in indexes.items() if index.nlevels > 1}
     coords = {
         name: (tuple(coord.dims), np.array(coord.values))
-        for name, coord in field.coords.variables.items()
+        for name, coord in variables.items()
         if coord.dims and set(coord.dims) <= set(dims) and name not in stacks
     }
-    return Grid({dim: field.sizes[dim] for dim in dims}, coords, stacks)
+    return Grid({dim: sizes[dim] for dim in dims}, coords, stacks)
 
 
 def _on_grid(field: Data, grid: Grid, argument: str) -> Data:
@@ -66,7 +69,9 @@ def read(field: Data, argument: str, columns: Names, dim: Hashable) -> Input:
     if dim is not None and row_dims != (dim,):
         raise ValueError(f"dim is {dim!r}, but {argument} has the dimensions {field.dims}")
 
-    source = read_array(field.transpose(*row_dims, *across).data, argument)
+    order = (*row_dims, *across)
+    ordered = field if order == field.dims else field.variable.transpose(*order)
+    source = read_array(ordered.data, argument)
     values, names = source.values, columns
     for key in {"_FillValue", "missing_value"} & field.attrs.keys():  # It was not decoded.
         values = np.where(np.isin(values, field.attrs[key]), np.nan, values)
@@ -80,7 +85,7 @@ def read(field: Data, argument: str, columns: Names, dim: Hashable) -> Input:
     elif columns is None:
         names = None if field.name is None else (field.name,)
     epsilons = None if source.epsilons is None else np.full(values.shape[-1], source.epsilons[0])
-    labels = field.indexes.get(row_dims[0]) if row_dims else None
+    labels = field.indexes.get(row_dims[0]) if row_dims and field.coords else None
     return Input(values, epsilons if across else source.epsilons, names, None, labels, row_dims)
 
 

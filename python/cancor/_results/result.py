@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Iterator
+from functools import lru_cache
 from os import PathLike
 from typing import TYPE_CHECKING, Any, Unpack
 
@@ -18,6 +19,11 @@ from cancor._types import Array, Data, Fitted, Floats, frozen
 if TYPE_CHECKING:
     from cancor._results.significance import OverallTests, StepTests
     from cancor._results.summary import Summary
+
+
+@lru_cache(maxsize=256)
+def _first_field(layout: core.Layout) -> slice:
+    return slice(layout.k)
 
 
 def listed(values: Array, most: int = 6) -> str:
@@ -50,7 +56,7 @@ class Result:
         if records.size > LARGE:
             return field(self._fitted, "correlations")
         # The first field, reached directly for the sake of latency.
-        return records[: layout.k] if records.ndim == 1 else records[..., : layout.k]
+        return records[_first_field(layout)] if records.ndim == 1 else records[..., : layout.k]
 
     @property
     def penalized_correlations(self) -> Floats:

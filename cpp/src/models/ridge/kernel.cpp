@@ -2,15 +2,48 @@
 #include "models/ridge/ridge.hpp"
 #include "pairs/canonical_pairs.hpp"
 #include "scoring/row_map.hpp"
+#include "views/columns.hpp"
 
 namespace cancor {
 namespace {
 
+/// The covariances of the last `cols` columns of side s with the scores of side t, whose weights
+/// are for its first columns.
+RowMajorArray with_scores(const Covariances<double>& sums, int s, Index cols, int t,
+                          const Matrix<double>& weights) {
+  const auto drift = [&](int side) {
+    return as_array(sums.states[side]).row(ColumnStats::drift).matrix();
+  };
+  const auto from = as_array(s == t ? sums.within[s] : sums.between).matrix();
+  Eigen::MatrixXd products = s >= t ? Eigen::MatrixXd(from.bottomLeftCorner(cols, weights.rows))
+                                    : from.topRightCorner(weights.rows, cols).transpose();
+  products -= (sums.sample_size.mass * drift(s).tail(cols).transpose())
+                  .lazyProduct(drift(t).head(weights.rows));
+  return products.lazyProduct(as_array(weights).matrix()) / sums.sample_size.divisor;
+}
+
+/// Room for the covariances of both sides' inputs, in turn, with X's scores and then Y's.
+struct InputCovariances {
+  InputCovariances(Arena& arena, const Layout& layout)
+      : cols{layout.inputs[0].cols, layout.inputs[1].cols},
+        width(round_up(layout.components, lanes)),
+        all(zeros(arena, cols[0] + cols[1], 2 * width)) {}
+
+  Matrix<double> of(int side) const { return all.middle_rows(side * cols[0], cols[side]); }
+  Matrix<double> of(int side, int scores, Index k) const {
+    return of(side).block(0, scores * width, cols[side], k);
+  }
+
+  std::array<Index, 2> cols;
+  Index width;
+  Matrix<double> all;
+};
+
 /// Sums the kernel's own values K, and applies the map T to the sums alone, which saves a third of
 /// the work. A pair with weights a then errs as one with weights T a on K. Says whether that is
-/// little.
+/// little. The inputs are summed beside K, which spares making it again.
 bool solve_from_kernel_sums(const CentredData& problem, const Options& options,
-                            const Layout& layout, double* record) {
+                            const Layout& layout, double* record, const InputCovariances& inputs) {
   const Index widest = std::max(layout.sides[0].cols, layout.sides[1].cols);
   if (problem.confounds != nullptr || layout.extras.cross_loadings ||
       options.solver != Solver::automatic || options.x.shrinkage || options.y.shrinkage ||
@@ -27,44 +60,53 @@ bool solve_from_kernel_sums(const CentredData& problem, const Options& options,
     const KernelFeatures* kernel = problem.kernels[s];
     maps[s] = kernel == nullptr ? identity(scratch, side.table.cols) : kernel->map();
     growths[s] = kernel == nullptr ? 0 : sum_of_squares(maps[s]) / ridge_of(options, s).value;
-    values[s] = {scratch, kernel == nullptr ? side.table : kernel->own_values(scratch), side.rows,
-                 side.name};
+    values[s] = {scratch,
+                 kernel == nullptr
+                     ? side.table
+                     : joined(scratch, kernel->own_values(scratch), std::array{kernel->input()}),
+                 side.rows, side.name};
     values[s].guess_shift();
   }
   const Covariances<double> raw = measure(scratch, values[0], &values[1], problem.sample_size);
   if (values[0].settled || values[1].settled) return false;  // They may have been rescaled.
   const double rounding = product_rounding * raw.sample_size.error_growth / raw.sample_size.divisor;
   Covariances<double> sums = raw;
+  const auto squares = [&](int s) {
+    return as_array(raw.states[s]).row(ColumnStats::square).head(maps[s].rows);
+  };
   for (const int s : {0, 1}) {
-    if (rounding * growths[s] * as_array(raw.states[s]).row(ColumnStats::square).mean() >
-        scores_allowance * default_tolerance)
+    const Index size = maps[s].rows;
+    if (rounding * growths[s] * squares(s).mean() > scores_allowance * default_tolerance)
       return false;
     mirror_lower(raw.within[s]);
-    sums.within[s] = cross_product(scratch, maps[s],
-                                   product(scratch, raw.within[s], maps[s], {.right = Part::upper}),
-                                   {.left = Part::lower});
+    sums.within[s] = cross_product(
+        scratch, maps[s],
+        product(scratch, raw.within[s].block(0, 0, size, size), maps[s], {.right = Part::upper}),
+        {.left = Part::lower});
     const auto state = sums.states[s] = own.sides[s].state =
         copied(scratch, problem.sides[s].state);
     for (const auto row : {ColumnStats::shift, ColumnStats::drift})
-      multiply(state.middle_rows(row, 1), raw.states[s].middle_rows(row, 1), maps[s]);
+      multiply(state.middle_rows(row, 1), raw.states[s].block(row, 0, 1, size), maps[s]);
     as_array(state).row(ColumnStats::square) =
         as_array(sums.within[s]).matrix().diagonal().transpose();
   }
   sums.between = cross_product(scratch, maps[1],
-                               product(scratch, raw.between, maps[0], {.right = Part::upper}),
+                               product(scratch, raw.between.block(0, 0, maps[1].rows, maps[0].rows),
+                                       maps[0], {.right = Part::upper}),
                                {.left = Part::lower});
   own.sums = &sums;
   solve(scratch, own, options, layout, record);
   RowVector errors = RowVector::Zero(layout.components);
   for (const int s : {0, 1}) {
-    if (problem.kernels[s] == nullptr) continue;
     const auto weights =
         product(scratch, maps[s],
                 padded(scratch, record + layout.sides[s].weights, maps[s].rows, layout.components));
-    errors += rounding * (as_array(weights).square().colwise() *
-                          as_array(raw.states[s]).row(ColumnStats::square).transpose())
-                             .colwise()
-                             .sum();
+    for (const int side : {0, 1})
+      as_array(inputs.of(side, s, weights.cols)) =
+          with_scores(raw, side, inputs.cols[side], s, weights);
+    if (problem.kernels[s] == nullptr) continue;
+    errors +=
+        rounding * (as_array(weights).square().colwise() * squares(s).transpose()).colwise().sum();
   }
   return errors.maxCoeff() < default_tolerance;
 }
@@ -98,14 +140,11 @@ void widen(double* from, const Layout& narrow, double* to, const Layout& wide) {
   }
 }
 
-/// Writes what a record says of the columns behind a kernel, in one pass of bounded memory.
-void describe_inputs(const CentredData& problem, const Layout& layout, double* record) {
+/// Finds those of standardised inputs from the scores, in one pass of bounded memory.
+void sum_over_scores(const Observations& sample, const CentredData& inputs,
+                     const BothColumns& columns, const Layout& layout, const double* record,
+                     const InputCovariances& out) {
   const Scratch scratch;
-  Observations sample = *problem.sample;
-  for (const int s : {0, 1}) {
-    if (problem.kernels[s] != nullptr) sample.sides[s] = problem.kernels[s]->input();
-  }
-  CentredData inputs = open_problem(scratch, sample, false);
   const Rows& rows = inputs.sides[0].rows;
   const Index k = layout.components;
   const auto mapped = [&](int s) {
@@ -113,29 +152,43 @@ void describe_inputs(const CentredData& problem, const Layout& layout, double* r
                       side_names[s], sample.confounds, rows);
   };
   const std::array scorers{mapped(0), mapped(1)};
-  const std::array columns{surveyed_columns(scratch, inputs.sides[0], inputs.sample_size),
-                           surveyed_columns(scratch, inputs.sides[1], inputs.sample_size)};
-  const std::array<Index, 2> starts{0, columns[0].size()};
-  const Index width = round_up(k, lanes);
-  const auto loadings = zeros(scratch, starts[1] + columns[1].size(), 2 * width);
-  sum_over_rows(loadings, rows.count,
+  fill_zero(out.all);
+  sum_over_rows(out.all, rows.count,
                 work_of(rows.count, layout.sides[0].cols + layout.sides[1].cols, 100 + k),
                 [&](Index first, Index count, const Matrix<double>& sums) {
                   const Scratch local;
-                  const auto scores = zeros(local, count, 2 * width);
+                  const auto scores = zeros(local, count, 2 * out.width);
                   for (const int s : {0, 1})
-                    scorers[s].fill(first, scores.block(0, s * width, count, k), true);
+                    scorers[s].fill(first, scores.block(0, s * out.width, count, k), true);
                   for (Index i = 0; i < count; ++i)
                     scale_row(scores, i, rows.root(first + i) / sqrt(inputs.sample_size.divisor));
                   for (const int s : {0, 1}) {
                     const auto unit = matrix(local, count, columns[s].size());
                     standardised(inputs.sides[s], columns[s]).load(first, 0, unit);
-                    multiply(sums.middle_rows(starts[s], unit.cols), transposed(unit), scores,
+                    multiply(sums.middle_rows(s * out.cols[0], unit.cols), transposed(unit), scores,
                              {Update::add});
                   }
                 });
+}
+
+/// Writes what a record says of the columns behind a kernel. `loadings` become correlations.
+void describe_inputs(const CentredData& problem, const Layout& layout, double* record,
+                     const InputCovariances& loadings, bool known) {
+  const Scratch scratch;
+  Observations sample = *problem.sample;
+  for (const int s : {0, 1}) {
+    if (problem.kernels[s] != nullptr) sample.sides[s] = problem.kernels[s]->input();
+  }
+  CentredData inputs = open_problem(scratch, sample, false);
+  const Index k = layout.components;
+  const std::array columns{surveyed_columns(scratch, inputs.sides[0], inputs.sample_size),
+                           surveyed_columns(scratch, inputs.sides[1], inputs.sample_size)};
+  if (!known) sum_over_scores(sample, inputs, columns, layout, record, loadings);
+  for (int s = 0; s < 2 && known; ++s)
+    as_array(loadings.of(s)).colwise() *=
+        inverse_or_zero(as_vector(columns[s].std, loadings.cols[s])).transpose();
   // The sign follows the columns, not the features.
-  const RowVector signs = leading_signs(loadings.block(0, 0, starts[1], k));
+  const RowVector signs = leading_signs(loadings.of(0, 0, k));
   Layout of_inputs = layout;
   of_inputs.sides = layout.inputs;
   write_confounds(inputs, of_inputs, record);
@@ -148,9 +201,7 @@ void describe_inputs(const CentredData& problem, const Layout& layout, double* r
     const SideLayout& own = layout.inputs[s];
     for (Index j = 0; j < own.cols; ++j) record[own.mean + j] = mean_of(columns[s].state, j);
     std::copy_n(columns[s].std, own.cols, record + own.std);
-    const auto with = [&](int side) {
-      return as_array(loadings.block(starts[s], side * width, own.cols, k));
-    };
+    const auto with = [&](int side) { return as_array(loadings.of(s, side, k)); };
     field_of(record, own.loadings, own.cols, k) = (with(s).rowwise() * signs).min(1.0).max(-1.0);
     field_of(record, own.cross_loadings, own.cols, k) =
         (with(1 - s).rowwise() * signs).min(1.0).max(-1.0);
@@ -166,14 +217,15 @@ void solve_with_kernels(Arena& arena, CentredData& problem, const Options& optio
   const Layout narrow(p, q, std::min({layout.components, p, q}), layout.confounds, false,
                       {.cross_loadings = layout.extras.cross_loadings});
   double* inner = arena.take<double>(narrow.size);
-  if (!solve_from_kernel_sums(problem, options, narrow, inner))
-    solve_linear(arena, problem, options, narrow, inner);
+  const InputCovariances inputs(arena, layout);
+  const bool from_sums = solve_from_kernel_sums(problem, options, narrow, inner, inputs);
+  if (!from_sums) solve_linear(arena, problem, options, narrow, inner);
   widen(inner, narrow, record, layout);
   if (layout.correlations_only) return;
   for (const int s : {0, 1}) {
     if (problem.kernels[s] != nullptr) problem.kernels[s]->write(layout, s, record);
   }
-  describe_inputs(problem, layout, record);
+  describe_inputs(problem, layout, record, inputs, from_sums);
 }
 
 }  // namespace cancor

@@ -26,7 +26,11 @@ WhitenedSet whiten_set(Arena& arena, const ColumnSet& set, double dimension) {
   Svd parts{};
   if (cols > z.cols) {
     const auto [squares, vectors] = symmetric_eigen(arena, gram_of_rows(arena, z), rank, rank);
-    out.by_rows = product_rounding * squares[0] < default_tolerance * squares[rank - 1];
+    // Weak directions need only be known to be there, if a penalty then damps them.
+    const double error = product_rounding * squares[0];
+    const double damping = scaled && set.features.pca == 0 ? set.ridge.value : 0;
+    out.by_rows = error < default_tolerance * (squares[rank - 1] + damping) &&
+                  error < 1e-4 * squares[rank - 1];
     as_vector(squares, rank) = as_vector(squares, rank).max(0.0).sqrt();
     parts = {{}, squares, transposed_copy(arena, vectors)};
     if (!out.by_rows) {

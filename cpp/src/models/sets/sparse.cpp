@@ -226,6 +226,7 @@ std::vector<double> SparseCca::score_grid(const Grid& grid, const Search& search
                        [&](const Options& own, const Layout& fields, double* record) {
                          UnitColumns same = columns;
                          same.choose(own);
+                         same.for_scores_only = true;
                          solve_sparse(same, starts, own, fields, record);
                        });
   });

@@ -12,6 +12,7 @@ constexpr double least_ridge = 1e-11;
 /// The size that exactly `count` entries pass, or 0 if there are no more than that.
 double size_after(const Entries& entries, Index count) {
   if (entries.size() <= count) return 0;
+  if (count == 0) return entries.vector().abs().maxCoeff();
   RowVector sizes = entries.vector().abs();
   std::nth_element(sizes.begin(), sizes.begin() + count, sizes.end(), std::greater{});
   return sizes[count];

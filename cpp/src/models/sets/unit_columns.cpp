@@ -98,7 +98,7 @@ void UnitColumns::write_record(const Matrix<double>& weights, const double* valu
   const Index k = layout.components;
   const Index m = std::ssize(sets);
   std::fill_n(record, layout.size, 0.0);
-  const auto scores = matrix(scratch, m * k, all.cols);
+  const auto scores = zeros(scratch, m * k, all.cols);
   const auto scores_of_set = [&](Index i) { return as_array(scores).middleRows(i * k, k); };
   const auto scale_pairs = [&](Index i, const RowVector& factors) {
     scores_of_set(i).colwise() *= factors.transpose();
@@ -108,8 +108,19 @@ void UnitColumns::write_record(const Matrix<double>& weights, const double* valu
     return (scores_of_set(i) * scores_of_set(j)).rowwise().sum().min(1.0).transpose();
   };
   for (Index i = 0; i < m; ++i) {
-    multiply(scores.middle_rows(i * k, k), weights.block(0, sets[i].first, k, sets[i].z.rows),
-             sets[i].z);
+    const auto own = weights.block(0, sets[i].first, k, sets[i].z.rows);
+    if (k > 2) multiply(scores.middle_rows(i * k, k), own, sets[i].z);
+    for (Index c = 0; c < k && k <= 2; ++c) {  // By rows, of which sparse weights need few.
+      const Scratch local;
+      Index* used = local->take<Index>(own.cols);
+      double* factors = local->take<double>(own.cols);
+      std::size_t count = 0;
+      for (Index j = 0; j < own.cols; count += own(c, j++) != 0 ? 1 : 0) {
+        used[count] = j;
+        factors[count] = own(c, j);
+      }
+      add_rows(sets[i].z, {used, count}, factors, scores.row(i * k + c));
+    }
     scale_pairs(i, inverse_or_zero(scores_of_set(i).square().rowwise().sum().sqrt().transpose()));
   }
   if (m == 2) scale_pairs(1, (correlations(0, 1) < 0).select(-1.0, RowVector::Ones(k)));
@@ -131,8 +142,9 @@ void UnitColumns::write_record(const Matrix<double>& weights, const double* valu
     }
     others.colwise() *=
         inverse_or_zero(others.square().rowwise().sum().sqrt().transpose()).transpose();
-    const auto loadings = product(local, sets[i].z, transposed_copy(local, both));
-    if (i == 0) signs = leading_signs(loadings.left(k));
+    const auto loadings = for_scores_only ? zeros(local, sets[i].z.rows, 2 * k)
+                                          : product(local, sets[i].z, transposed_copy(local, both));
+    if (i == 0) signs = for_scores_only ? RowVector::Ones(k) : leading_signs(loadings.left(k));
     const SideLayout& at = layout.sides[i > 0 ? 1 : 0];
     const Index place = i > 0 ? sets[i].first - layout.sides[0].cols : 0;
     const auto field = [&](Index offset) {

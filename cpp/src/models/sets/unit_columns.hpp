@@ -34,6 +34,7 @@ class UnitColumns {
   const CentredData& problem;
   Matrix<double> all;
   std::vector<ColumnSet> sets;
+  bool for_scores_only = false;  ///< Whether records may lack loadings, and so the usual signs.
 
  private:
   bool factorise_sums(Arena& arena, CentredData& source);
