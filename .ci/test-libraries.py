@@ -21,6 +21,5 @@ def requirements(extra):
             yield requirement.replace(",dataframe", "") if "pyarrow" in without else requirement
 
 
-# The tests use joblib even where scikit-learn, which brings it, is absent.
-install = [sys.executable, "-m", "pip", "install", "--prefer-binary", "joblib"]
+install = [sys.executable, "-m", "pip", "install", "--prefer-binary"]
 subprocess.run([*install, *requirements("test")], check=True)
