@@ -211,3 +211,12 @@ def test_a_small_last_correlation_beside_another():
         x, y = h[:, :40], h[:, :40] * rho + h[:, 40:] * np.sqrt(1 - rho**2)
         found = cancor.fit(x @ rotation(40, seed), y @ rotation(40, seed + 1), 2).correlations
         assert_allclose(found, rho[:2], 0, 2.5e-11)
+
+
+@pytest.mark.parametrize("unit", [1, 0.1, 1 / 3])
+def test_a_wide_side_with_a_row_at_its_mean(unit):
+    x = unit * np.outer([3, 1, -5, 7, -5], [0, 1, -1, -1, -1, 0, 0, 1, 0])
+    y = np.random.default_rng(0).standard_normal((5, 5))
+    result = cancor.fit(x, y, reg=(1e-9, 10), sample_weight=[3, 3, 3, 3, 1])
+    assert result.x.rank == 1
+    assert not result.correlations[1:].any()

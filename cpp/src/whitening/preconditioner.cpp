@@ -78,14 +78,13 @@ bool part_shows_full_rank(const Reader& reader, const Columns<double>& columns) 
 std::optional<Matrix<double>> preconditioned_factor(Arena& arena, const RowStream& stream,
                                                     const Matrix<double>& products) {
   const Index size = products.rows;
-  double* shifts = zero_vector(arena, size);
-  for (Index j = 0; j < size; ++j) shifts[j] = product_error(size) * products(j, j);
+  const double largest = as_array(products).matrix().diagonal().maxCoeff();
+  // A column that is only rounding must not become a pivot: it would magnify the floor below.
+  const double* shifts = arena.filled(size, product_error(size) * largest);
   const Basis* basis = decorrelating(arena, products, shifts, nullptr);
   const auto second = gram(arena, InBasis(stream, {basis, nullptr}).stream(), nullptr)
                           .products.block(0, 0, size, size);
   mirror_lower(second);
-  double largest = 0;
-  for (Index j = 0; j < size; ++j) largest = max(largest, products(j, j));
   // The rounding of the new products matters only beside directions that are not noise.
   const double floor = product_rounding * largest * arithmetic_noise * arithmetic_noise;
   double* lengths = zero_vector(arena, size);
