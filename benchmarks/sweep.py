@@ -231,10 +231,7 @@ def applying():
         )
         if len(x) == 1:
             x, mx, my = x[0], mx[0], my[0]
-        slopes = np.linalg.solve(
-            result.x.std_weights.mT @ result.x.loadings,
-            result.y.cross_loadings.mT * result.y.std[..., None, :],
-        )
+        slopes = result.predict(mx + np.linalg.pinv(wx)) - my
         merged = wx @ slopes
 
         def scores(x=x, mx=mx, wx=wx):

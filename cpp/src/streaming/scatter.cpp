@@ -99,9 +99,11 @@ bool try_adding(Scatter& total, const Scatter& added, const Frame& frame) {
   change_basis(both.gap, total.bases, &Basis::from_columns, frame);
   const auto add_to = [&](const Matrix<double>& target, Index first) {
     for (Index i = 0; i < target.rows; ++i) {
-      const auto row = target.left(i + 1);
-      add_row(row, i, 1.0, products.block(first, first, target.rows, i + 1), i);
-      add_row(row, i, both.gap(0, first + i), both.gap.block(0, first, 1, i + 1), 0);
+      const auto add = [own = both.gap(0, first + i)](auto& sum, auto more, auto gap) {
+        sum = sum + more + own * gap;
+      };
+      for_each_entry<double>(i + 1, add, target.row(i), &products(first + i, first),
+                             &both.gap(0, first));
     }
   };
   // Adding rows raises the inverse correlation matrix by at most the growth of the diagonal.

@@ -131,7 +131,11 @@ void Moments::Summary::add(const Observations& sample, bool drop_missing) {
       read_decimal_digits(table, rows, frame().part(digits, s));
     }
   }
-  raise_exponents(chunk.exponents(scratch));
+  // Some column's size is always near a power of two, and rescaling is a pass over the sums.
+  double* needed = chunk.exponents(scratch);
+  for (Index j = 0; j < width(); ++j)
+    needed[j] = needed[j] > exponents_[j] + 4 ? needed[j] : -infinity;
+  raise_exponents(needed);
 
   const Scatter scatter = chunk.scatter(scratch, frame());
   if (!try_adding(scatter_, scatter, frame())) {

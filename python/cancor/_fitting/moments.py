@@ -3,6 +3,7 @@
 import numbers
 import os
 from _thread import RLock
+from contextlib import suppress
 from os import PathLike
 from typing import Any, Self, Unpack
 from weakref import WeakSet
@@ -81,6 +82,12 @@ class Moments:
         self, X: Data, Y: Data, *, sample_weight: Data = None, **options: Unpack[ReadingOptions]
     ) -> Self:
         """Add a chunk of rows, in place. A frame's columns are matched to the first by name."""
+        if type(X) is type(Y) is np.ndarray and sample_weight is None and not options:
+            # The short way. A chunk that it rejects changes nothing, and the long way explains why.
+            with self._lock, suppress(TypeError, ValueError):
+                if self._schema["X"].empty is self._schema["Y"].empty is None:
+                    self._core.update(X, Y, None, DEFAULTS.core)
+                    return self
         chosen = settings(ReadingOptions, None, options)
         if chosen.features:
             raise ValueError(
