@@ -65,10 +65,7 @@ void check(Index size) {
           });
   const auto in_floats = [&](Arena& arena) {
     const auto load = [&](Index first_row, Index first_pack, const Block& out) {
-      for (Index i = 0; i < out.rows; ++i) {
-        for (Index j = 0; j < out.packs; ++j)
-          out(i, j) = tall.pack_row(first_row + i)[first_pack + j];
-      }
+      copy_to_panels(Block(tall).part(first_row, first_pack, out.rows, out.packs), out);
     };
     const auto upcoming = [](Index, Index, std::uintptr_t*, Index) { return Index{0}; };
     const auto sums = rough_gram(arena, {tall.rows, {size, 0}, load, upcoming}, nullptr)

@@ -132,7 +132,7 @@ void load_short_rows(const Request& request) {
 template <class Real>
 void load_by_rows(const Request& original) {
   const Index stride = original.table.row_stride;
-  if (original.rows.index == nullptr && original.out.rows >= 16 && stride > 0 && stride <= 160 &&
+  if (original.rows.index == nullptr && original.out.rows >= 16 && stride > 0 && stride <= 104 &&
       stride <= original.out.packs * lanes * Index{sizeof(Real)} &&
       original.out.rows * stride <= 24'000) {
     return load_short_rows<Real>(original);

@@ -20,7 +20,7 @@ void add_products(const RowStream& stream, Index first_row, const Block& block,
     return ceil_div(between ? first_pack : pack + 1, halves);
   };
   // With few registers, a tile's panels stay in the nearest cache while the rows pass by them.
-  const Index strip = many_registers || bands <= 2 ? band_packs : tile_packs;
+  const Index strip = many_registers || bands <= 3 ? band_packs : tile_packs;
   // A task multiplies one band of columns by another. The first also fetches the next block,
   // unless that is too large to wait in the cache.
   parallel_for(
@@ -225,13 +225,7 @@ template Matrix<double> cross_products<float>(Arena&, const RowStream&);
 
 Matrix<double> gram_of_rows(Arena& arena, const Matrix<double>& a) {
   const auto load = [&](Index first_row, Index first_pack, const Block& out) {
-    for (Index start = 0; start < out.rows; start += 8) {
-      const Block band = out.part(start, 0, std::min<Index>(8, out.rows - start), out.packs);
-      const Block from = Block(a).part(first_row + start, first_pack, band.rows, band.packs);
-      for (Index j = 0; j < band.packs; ++j) {
-        for (Index i = 0; i < band.rows; ++i) band(i, j) = from(i, j);
-      }
-    }
+    copy_to_panels(Block(a).part(first_row, first_pack, out.rows, out.packs), out);
   };
   const auto upcoming = [](Index, Index, std::uintptr_t*, Index) { return Index{0}; };
   const auto products = gram(arena, {a.rows, {a.cols, 0}, load, upcoming}, nullptr)

@@ -84,9 +84,9 @@ Matrix<double> triangular_factor(Arena& arena, const RowStream& stream) {
   Matrix<double>* parts = arena.filled(division.chunks, factor);
   for (Index chunk = 1; chunk < division.chunks; ++chunk) parts[chunk] = zeros(arena, cols, cols);
   parallel_for(division.chunks, infinity, [&](Index chunk) {
-    for_each_block(stream, division, chunk, cols / lanes, stream.load, [&](Index /*first*/, const Block& block) {
-      fold_block(parts[chunk], block, 0);
-    });
+    for_each_block(
+        stream, division, chunk, cols / lanes, stream.load,
+        [&](Index /*first*/, const Block& block) { fold_block(parts[chunk], block, 0); });
   });
   for (Index half = division.chunks / 2; half > 0; half /= 2) {
     parallel_for(half, work_of(4, half, cols, cols, cols),
@@ -100,9 +100,7 @@ void append_rows(const Matrix<double>& factor, const Matrix<double>& rows, Part 
   const Block buffer = panels(scratch, std::min<Index>(rows.rows, 128), factor.packs());
   for (Index first = 0; first < rows.rows; first += buffer.rows) {
     const Block block = buffer.top(std::min(buffer.rows, rows.rows - first));
-    for (Index i = 0; i < block.rows; ++i) {
-      for (Index j = 0; j < block.packs; ++j) block(i, j) = rows.pack_row(first + i)[j];
-    }
+    copy_to_panels(Block(rows).part(first, 0, block.rows, block.packs), block);
     fold_block(factor, block, shape == Part::upper ? first / lanes : 0);
     checkpoint();
   }

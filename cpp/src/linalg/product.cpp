@@ -160,10 +160,7 @@ void multiply_large(const Matrix<double>& c, const Factor<double>& a, const Matr
     Form step = form;
     for (Index k = terms.begin; k == terms.begin || k < terms.end; k += depth_step) {
       const Index depth = std::min(depth_step, terms.end - k);
-      for (Index r = 0; r < depth; ++r) {
-        const Pack* row = b.pack_row(k + r) + cols.begin / lanes;
-        for (Index j = 0; j < out.packs; ++j) packed(r, j) = row[j];
-      }
+      copy_to_panels(Block(b).part(k, cols.begin / lanes, depth, out.packs), packed);
       const Factor<double> left(a.data + rows.begin * a.row_step + k * a.depth_step, depth,
                                 a.row_step, a.depth_step);
       multiply_tiles(out, left, packed, step, {rows.begin, cols.begin, k});
@@ -206,6 +203,23 @@ void multiply(const Matrix<T>& c, const std::type_identity_t<Factor<T>>& a, cons
     }
   }
   multiply_tiles<T>(c, a, b, form, {});
+}
+
+// Eight rows at a time, which fill whole cache lines of the panels.
+void copy_to_panels(const Block& from, const Block& to) {
+  const Index step = from.row_step;
+  Index i = 0;
+  for (; i + 8 <= from.rows; i += 8) {
+    for (Index j = 0; j < from.packs; ++j) {
+      const Pack* source = &from(i, j);
+      Pack* target = &to(i, j);
+      CANCOR_UNROLL
+      for (Index r = 0; r < 8; ++r) target[r] = source[r * step];
+    }
+  }
+  for (; i < from.rows; ++i) {
+    for (Index j = 0; j < from.packs; ++j) to(i, j) = from(i, j);
+  }
 }
 
 void multiply_block(const Block& c, const Factor<double>& a, const Block& b, Update update) {

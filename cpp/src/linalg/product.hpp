@@ -91,6 +91,8 @@ inline Block panels(Arena& arena, Index rows, Index packs) {
   return {arena.take<Pack>(step * packs), rows, packs, 1, step};
 }
 
+void copy_to_panels(const Block& from, const Block& to);
+
 /// c = a b on the calling thread, for operands that are already in cache or in panels.
 void multiply_block(const Block& c, const Factor<double>& a, const Block& b, Update update);
 
