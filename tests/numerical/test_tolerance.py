@@ -92,8 +92,9 @@ def test_what_float32_cannot_solve_is_solved_in_float64(shape, kind):
     assert_allclose(result.correlations, exact.correlations, 0, 1e-4)
 
 
-def test_pairs_that_float32_cannot_tell_apart_are_still_in_order():
-    rho = np.r_[0.9, 0.8 + 1e-9 * np.arange(20, 0, -1), np.linspace(0.5, 0.1, 239)]
+@pytest.mark.parametrize("tied", [14, 40])
+def test_pairs_that_float32_cannot_tell_apart_are_still_in_order(tied):
+    rho = np.r_[0.9, 0.8 + 1e-9 * np.arange(tied, 0, -1), np.linspace(0.5, 0.1, 259 - tied)]
     x, y = with_correlations(rho, 1500)
     assert_allclose(cancor.correlations(x, y, 3), rho[:3], 0, 1e-10)
 

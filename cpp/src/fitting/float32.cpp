@@ -92,8 +92,9 @@ class Float32Route {
                           problem_.sample_size.dimension)) {
       return false;
     }
+    const double error = sides[0].error.any_pair + sides[1].error.any_pair;
     if (sides[0].error.promises(cols(0)) && sides[1].error.promises(cols(1)) &&
-        write(arena, rough, sides, rough.k, record)) {
+        write(arena, sides, rough.k, 2 * error, record)) {
       return true;
     }
     if (!has_few_pairs()) return false;
@@ -111,7 +112,8 @@ class Float32Route {
     }
     const auto k = zeros(arena, count, count);
     as_array(k).matrix().diagonal() = as_vector(pairs->values, count).transpose();
-    if (!write(arena, rough, sides, k, record)) return false;
+    // These pairs are exact, but the tests take the logarithm of 1 less each later one.
+    if (!write(arena, sides, k, error / 10, record)) return false;
     for (Index i = count; tested && i < static_cast<Index>(min(sides[0].rank, sides[1].rank)); ++i)
       record[layout_.spectrum + i] = min(pairs->values[i], record[layout_.spectrum + i - 1]);
     return true;
@@ -172,15 +174,13 @@ class Float32Route {
   }
 
   /// Correlations that rough sums cannot tell from 1 are left to the route that checks their cause.
-  bool write(Arena& arena, const RoughProblem& rough,
-             const std::array<WhitenedView<double>, 2>& sides, const Matrix<double>& k,
-             double* record) const {
+  bool write(Arena& arena, const std::array<WhitenedView<double>, 2>& sides,
+             const Matrix<double>& k, double margin, double* record) const {
     SampleSize<double> sample_size = problem_.sample_size;
     sample_size.dimension = infinity;
     if (write_pairs(arena, sides, k, sample_size, layout_, record)) return false;
     const double largest = as_vector(record + layout_.correlations, layout_.components).maxCoeff();
-    const double error = rough.sides[0].side.error.any_pair + rough.sides[1].side.error.any_pair;
-    return (sides[0].reg > 0 && sides[1].reg > 0) || largest + 2 * error < nearly_one;
+    return (sides[0].reg > 0 && sides[1].reg > 0) || largest + margin < nearly_one;
   }
 
   CentredData& problem_;

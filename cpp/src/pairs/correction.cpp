@@ -31,13 +31,15 @@ double allowed_residual(double tolerance, bool penalised, double gap) {
 /// The leading singular vectors of the rough K, and its inverse beyond them.
 class RoughSvd {
  public:
-  RoughSvd(Arena& arena, const Matrix<double>& k, Index count, bool spectrum)
+  RoughSvd(Arena& arena, const Matrix<double>& k, Index value_count)
       : tall_(k.cols > k.rows ? 1 : 0), k_(tall_ == 1 ? transposed_copy(arena, k) : k) {
     form_ = tridiagonalise(arena, cross_product(arena, k_, k_, {.result = Part::lower}));
-    const Index value_count = spectrum ? k_.cols : count + 1;
-    const auto eigen = symmetric_eigen(arena, form_, value_count, count);
-    values = eigen.values;
+    values = symmetric_eigen(arena, form_, value_count, 0).values;
     as_vector(values, value_count) = as_vector(values, value_count).max(0.0).sqrt();
+  }
+
+  void find_vectors(Arena& arena, Index count) {
+    const auto eigen = symmetric_eigen(arena, form_, count, count);
     vectors[1 - tall_] = transposed_copy(arena, eigen.vectors);
     vectors[tall_] = transposed_copy(arena, product(arena, k_, eigen.vectors));
     for (Index i = 0; i < count; ++i) scale_row(vectors[tall_], i, 1 / values[i]);
@@ -166,19 +168,23 @@ double expected_passes(double error, double tolerance, bool penalised) {
 std::optional<CorrectedPairs> corrected_pairs(Arena& arena, const RoughProblem& rough,
                                               ExactPass pass, Index count, bool spectrum,
                                               double tolerance) {
-  Index carried = carried_pairs(count);
-  RoughSvd start(arena, rough.k, carried, spectrum);
+  // Passes with more pairs than this would cost as much as the products in float64.
+  const auto [narrow, wide] = std::minmax(rough.k.rows, rough.k.cols);
+  const Index most = std::max(carried_pairs(count), std::min(narrow / 2, (narrow + wide) / 24));
+  RoughSvd start(arena, rough.k, spectrum ? narrow : most + 1);
   const bool penalised = rough.sides[0].side.reg + rough.sides[1].side.reg > 0;
   const double size = max(start.values[0], 1.0);
   const double error =
       size * (rough.sides[0].side.error.any_pair + rough.sides[1].side.error.any_pair) / 2;
-  const Index fewer = round_up(count, 4);
-  if (!penalised && start.values[count - 1] - start.values[fewer] > 100 * error) carried = fewer;
-  for (Matrix<double>& vectors : start.vectors) vectors.rows = carried;
-  if (!(start.values[count - 1] - start.values[carried] > 1.5 * error &&
-        start.values[carried - 1] > 1e-4 * start.values[0])) {
+  const auto errors_apart = [&](Index next) {
+    return (start.values[count - 1] - start.values[next]) / error;
+  };
+  Index carried = round_up(count, 4);
+  if (penalised || !(errors_apart(carried) > 100)) carried = carried_pairs(count);
+  while (carried + 4 <= most && errors_apart(carried) < 2) carried += 4;
+  if (!(errors_apart(carried) > 1.5 && start.values[carried - 1] > 1e-4 * start.values[0]))
     return std::nullopt;
-  }
+  start.find_vectors(arena, carried);
 
   const Subspace pairs(arena, rough, carried);
   pairs.move(start.vectors, &pass);

@@ -26,14 +26,16 @@ struct CorrectedPairs {
   const double* values;  ///< With `spectrum`, followed by the rough values of all other pairs.
 };
 
-/// The pairs that a pass carries, so that those beyond them lie well below the last one wanted.
+/// The pairs that a pass usually carries, so that those beyond them lie well below the last one
+/// wanted.
 inline Index carried_pairs(Index count) { return round_up(count + 3, 4); }
 
 /// The passes that are to be expected, for products that err by so much once they are whitened.
 double expected_passes(double error, double tolerance, bool penalised);
 
 /// The first `count` pairs. No answer unless their residuals prove them to the tolerance.
-std::optional<CorrectedPairs> corrected_pairs(Arena& arena, const RoughProblem& rough, ExactPass pass,
-                                              Index count, bool spectrum, double tolerance);
+std::optional<CorrectedPairs> corrected_pairs(Arena& arena, const RoughProblem& rough,
+                                              ExactPass pass, Index count, bool spectrum,
+                                              double tolerance);
 
 }  // namespace cancor
