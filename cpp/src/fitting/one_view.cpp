@@ -67,7 +67,8 @@ PrincipalScores principal_scores(Arena& arena, const ViewProducts& examined, dou
   return {axes, standardised(reader, axes.columns).projected(arena, map)};
 }
 
-WhitenedScores factorise(Arena& arena, const ViewProducts& examined, bool by_axes, double tolerance) {
+WhitenedScores factorise(Arena& arena, const ViewProducts& examined, bool by_axes,
+                         double tolerance) {
   const Reader& reader = *examined.reader;
   if (is_wide(reader) && !by_axes) {
     const auto side =
@@ -82,8 +83,7 @@ WhitenedScores factorise(Arena& arena, const ViewProducts& examined, bool by_axe
     side.error.allowed = tolerance;
     return {side, scores};
   }
-  const WhitenedView<double> side =
-      whitener_of(arena, examined, tolerance, false).next()->sides[0];
+  const WhitenedView<double> side = whitener_of(arena, examined, tolerance, false).next()->sides[0];
   const Reader unit = standardised(reader, side.columns);
   const auto map = transposed_copy(arena, side.to_weights);
   return {side, unit.projected(arena, map, side.triangular ? Part::upper : Part::full)};

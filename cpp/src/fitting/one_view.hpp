@@ -40,6 +40,7 @@ struct WhitenedScores {
 };
 
 /// Accurate for any pair.
-WhitenedScores factorise(Arena& arena, const ViewProducts& examined, bool by_axes = false, double tolerance = default_tolerance);
+WhitenedScores factorise(Arena& arena, const ViewProducts& examined, bool by_axes = false,
+                         double tolerance = default_tolerance);
 
 }  // namespace cancor

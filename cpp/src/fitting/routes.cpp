@@ -34,7 +34,8 @@ void solve_wide(Arena& arena, CentredData& problem, const Options& options, cons
                             view_products(arena, problem.sides[1], problem.sample_size, options.y)};
   const double tolerance = min(options.tolerance, default_tolerance);
   for (const bool by_axes :
-       {options.solver == Solver::eigh || options.solver == Solver::svd || is_strict(options), true}) {
+       {options.solver == Solver::eigh || options.solver == Solver::svd || is_strict(options),
+        true}) {
     const Scratch scratch(arena);
     const WhitenedScores x = factorise(scratch, examined[0], by_axes, tolerance);
     const WhitenedScores y = factorise(scratch, examined[1], by_axes, tolerance);
@@ -78,7 +79,8 @@ std::optional<std::array<AccuracyNeed, 2>> demands_of(const Options& options,
   const auto demand = [&](int s) {
     // Pairs that span most of a side reach its weak directions, whatever its penalty.
     const bool spanned = 2 * pairs > problem.sides[s].table.cols;
-    return AccuracyNeed{spanned ? 0 : ridge_of(options, s).value, is_scaled(ridge_of(options, s)), tolerance_of(options)};
+    return AccuracyNeed{spanned ? 0 : ridge_of(options, s).value, is_scaled(ridge_of(options, s)),
+                        tolerance_of(options)};
   };
   return std::array{demand(0), demand(1)};
 }
@@ -122,7 +124,7 @@ bool solve_measured(Arena& arena, const CrossProducts& measured, const Options& 
 void solve(Arena& arena, CentredData& problem, const Options& options, const Layout& layout,
            double* record) {
   if (solve_by_passes(arena, problem, options, layout, record) ||
- solve_in_float32(arena, problem, options, layout, record)) {
+      solve_in_float32(arena, problem, options, layout, record)) {
     return write_confounds(problem, layout, record);
   }
   if (problem.wide()) {

@@ -44,9 +44,11 @@ Eigenpairs<T> symmetric_eigen(Arena& arena, const Matrix<T>& a, Index value_coun
 
 Eigenpairs<double> symmetric_eigen(Arena& arena, Tridiagonal<double> form, Index value_count,
                                    Index vector_count) {
-  const Eigenpairs<double> out{zero_vector(arena, value_count), matrix(arena, form.size, vector_count)};
+  const Eigenpairs<double> out{zero_vector(arena, value_count),
+                               matrix(arena, form.size, vector_count)};
   const Scratch scratch(arena);
-  for (double** values : {&form.diagonal, &form.coupling}) *values = padded(scratch, *values, 1, form.size).data;
+  for (double** values : {&form.diagonal, &form.coupling})
+    *values = padded(scratch, *values, 1, form.size).data;
   solve_tridiagonal(scratch, form, value_count, out);
   apply_reflectors(form, out.vectors);
   return out;

@@ -171,7 +171,8 @@ Tridiagonal<T> tridiagonalise(Arena& arena, const Matrix<T>& a) {
 template <class T>
 void apply_reflectors(const Tridiagonal<T>& form, const Matrix<T>& vectors, bool back) {
   if constexpr (!in_lanes<T>) {
-    if (form.size > 96 && vectors.packs() > 4 && !back) return reflect_in_blocks(form.reflectors, vectors);
+    if (form.size > 96 && vectors.packs() > 4 && !back)
+      return reflect_in_blocks(form.reflectors, vectors);
   }
   constexpr std::array strips{&reflect_strip<T, 1>, &reflect_strip<T, 2>, &reflect_strip<T, 3>,
                               &reflect_strip<T, 4>};
@@ -216,7 +217,8 @@ Matrix<double> resolve_shifted(Arena& arena, const Tridiagonal<double>& form, co
   transpose(columns, out);
   const auto workspace = matrix(scratch, 3, form.size);
   const double smallest_pivot = epsilon * form.spectral_bound();
-  for (Index i = 0; i < out.rows; ++i) solve_shifted(form, shifts[i], smallest_pivot, workspace, out.row(i));
+  for (Index i = 0; i < out.rows; ++i)
+    solve_shifted(form, shifts[i], smallest_pivot, workspace, out.row(i));
   transpose(out, columns);
   apply_reflectors(form, columns);
   transpose(columns, out);

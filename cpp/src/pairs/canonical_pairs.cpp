@@ -165,7 +165,8 @@ MaskOf<T> write_pairs(Arena& arena, const std::array<WhitenedView<T>, 2>& sides,
   const Index available = std::min(k.rows, k.cols);
   const Index count = std::min(layout.components, available);
   const T allowed = max(sides[0].error.allowed, sides[1].error.allowed);
-  const Pairs<T> pairs = leading_pairs(arena, k, count, rank, wanted, min(0.25 * allowed, pair_tolerance));
+  const Pairs<T> pairs =
+      leading_pairs(arena, k, count, rank, wanted, min(0.25 * allowed, pair_tolerance));
   MaskOf<T> doubtful = pairs.doubtful;
   if constexpr (in_lanes<T>) {
     doubtful = doubtful || !solvable(ranks, regs, sample_size.dimension);

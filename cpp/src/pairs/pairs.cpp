@@ -33,7 +33,8 @@ MaskOf<T> take_roots(T* values, Index value_count, Index count, T rank, double e
 /// Every pair of a K that is not wider than tall, however small its value. `right` holds all the
 /// eigenvectors V of K'K and `images` K V, or fewer, which are then of no use.
 Pairs<double> by_full_svd(Arena& arena, const Matrix<double>& k, const Matrix<double>& right,
-                          const Matrix<double>& images, Index count, Index rank, Wanted wanted, double allowed) {
+                          const Matrix<double>& images, Index count, Index rank, Wanted wanted,
+                          double allowed) {
   const double tolerance = scores_allowance * allowed * 4 * epsilon / eigenvalue_rounding(k.cols);
   Svd parts{};
   if (right.cols == k.cols) {
@@ -56,7 +57,8 @@ Pairs<double> by_full_svd(Arena& arena, const Matrix<double>& k, const Matrix<do
 
 /// From the eigenvectors V of K'K, for a K that is not wider than tall; values are lengths of K V.
 template <class T>
-Pairs<T> through_square(Arena& arena, const Matrix<T>& k, Index count, T rank, Wanted wanted, T tolerance) {
+Pairs<T> through_square(Arena& arena, const Matrix<T>& k, Index count, T rank, Wanted wanted,
+                        T tolerance) {
   const bool with_vectors = wanted != Wanted::values;
   const Index value_count = wanted == Wanted::vectors_and_spectrum ? k.cols : count;
   const auto square = cross_product(arena, k, k, {.result = Part::lower});
@@ -68,12 +70,12 @@ Pairs<T> through_square(Arena& arena, const Matrix<T>& k, Index count, T rank, W
     column_dots(out.vectors[0], out.vectors[0], scales);
     std::copy_n(scales, count, out.values);
   }
-  out.doubtful =
-      take_roots(out.values, value_count, count, rank, eigenvalue_rounding(k.cols), tolerance, with_vectors);
+  out.doubtful = take_roots(out.values, value_count, count, rank, eigenvalue_rounding(k.cols),
+                            tolerance, with_vectors);
   if constexpr (!in_lanes<T>) {
     if (out.doubtful) {
       return by_full_svd(arena, k, eigen.vectors, out.vectors[0], count, static_cast<Index>(rank),
-wanted, tolerance);
+                         wanted, tolerance);
     }
   }
   for_each_entry<T>(out.vectors[0].cols, [](auto& scale) { scale = inverse_root(scale); }, scales);
@@ -84,9 +86,11 @@ wanted, tolerance);
 }  // namespace
 
 template <class T>
-Pairs<T> leading_pairs(Arena& arena, const Matrix<T>& k, Index count, T rank, Wanted wanted, T tolerance) {
+Pairs<T> leading_pairs(Arena& arena, const Matrix<T>& k, Index count, T rank, Wanted wanted,
+                       T tolerance) {
   const bool wide = k.cols > k.rows;
-  Pairs<T> out = through_square(arena, wide ? transposed_copy(arena, k) : k, count, rank, wanted, tolerance);
+  Pairs<T> out =
+      through_square(arena, wide ? transposed_copy(arena, k) : k, count, rank, wanted, tolerance);
   if (wide) std::swap(out.vectors[0], out.vectors[1]);
   return out;
 }

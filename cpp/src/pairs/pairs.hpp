@@ -18,6 +18,7 @@ struct Pairs {
 
 /// The first `count` pairs of K, whose rank is at most `rank`. `count` is at most its smaller size.
 template <class T>
-Pairs<T> leading_pairs(Arena& arena, const Matrix<T>& k, Index count, T rank, Wanted wanted, T tolerance = pair_tolerance);
+Pairs<T> leading_pairs(Arena& arena, const Matrix<T>& k, Index count, T rank, Wanted wanted,
+                       T tolerance = pair_tolerance);
 
 }  // namespace cancor

@@ -62,7 +62,7 @@ bool suits(const Basis& basis, const SideGram<double>& gram) {
 }
 
 Covariances<double> take_sums(Arena& arena, Reader& x, Reader* y,
-                            const SampleSize<double>& sample_size, Bases bases, bool rough) {
+                              const SampleSize<double>& sample_size, Bases bases, bool rough) {
   const SideBySide both(x, y);
   const RowStream stream = both.stream();
   const Index start = stream.second_run_start();
@@ -164,7 +164,8 @@ SideGram<T> correlate_side(Arena& arena, const Covariances<T>& sums, int side) {
   return gram;
 }
 
-void correlate_between(const Matrix<double>& between, const std::array<SideGram<double>, 2>& grams) {
+void correlate_between(const Matrix<double>& between,
+                       const std::array<SideGram<double>, 2>& grams) {
   standardise(between, grams[1], grams[0]);
 }
 
