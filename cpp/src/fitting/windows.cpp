@@ -97,7 +97,7 @@ class RunningSums {
     const auto demands = demands_of(options_, problem, pairs_);
     if (demands && problem.revise_bases(arena, sums, *demands)) sums = problem.measured(arena).sums;
     problem.sample_size = sums.sample_size;
-    problem.bases = sums.bases;
+    problem.bases = bases_ = sums.bases;
     if (basis.cols > 0) basis_loadings_ = basis_products(arena, problem.confounds->reader, basis);
 
     // Weights and confounds are held for each row, so they last for one more window's length.
@@ -134,7 +134,7 @@ class RunningSums {
     const Matrix<double>& basis = start_.sides[0].confound_basis;
     for (const int leaving : {0, 1}) {
       const Index first = start + (1 - leaving) * options_.window;
-      InBasis(both.stream(), *start_.bases)(first, 0, rows.left(basis_start_));
+      InBasis(both.stream(), bases_)(first, 0, rows.left(basis_start_));
       if (basis.cols > 0)
         copy(basis.middle_rows(first, rows.rows),
              rows.block(0, basis_start_, rows.rows, basis.cols));
@@ -205,8 +205,8 @@ class RunningSums {
       problem->sample_size.dimension -= work_of(confounds);
       problem->sample_size.test_samples -= work_of(confounds);
     }
-    auto* sums = arena.made(
-        [&] { return Covariances<double>{{}, {}, {}, problem->sample_size, *start_.bases}; });
+    auto* sums =
+        arena.made([&] { return Covariances<double>{{}, {}, {}, problem->sample_size, bases_}; });
     problem->sums = sums;
     for (const int s : {0, 1}) {
       Reader& reader = problem->sides[s];
@@ -255,6 +255,7 @@ class RunningSums {
   std::array<std::optional<Arena>, 2 * lanes + 1> starts_;
   std::size_t restarts_ = 0;
   CentredData start_{};  // The first window, but its readers read the whole stretch.
+  Bases bases_{};
   Stretch stretch_;
   Matrix<double> basis_loadings_;  // Q'Z for the confounds Z.
   Index first_ = 0;

@@ -26,6 +26,7 @@ ViewWhitening<T> whiten(Arena& arena, const SideGram<T>& gram, T reg, bool scale
                         RankEvidences evidences, double tolerance) {
   const Columns<T>& columns = gram.columns;
   if (!any(reg > 0.0))
+    // NOLINTNEXTLINE(clang-analyzer-core.StackAddressEscape): factors point only into the arena.
     return unpenalised(factorise<T>(arena, gram, {evidences, tolerance}), columns);
 
   const Index size = columns.size();
