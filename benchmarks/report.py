@@ -1,4 +1,4 @@
-"""Measure everything, and write docs/performance.md and its chart (Linux; about 20 minutes)."""
+"""Measure everything, and write docs/performance.md and its chart (Linux; about 30 minutes)."""
 
 import contextlib
 import io
