@@ -116,6 +116,10 @@ degree, landmarks
         self.degree = degree
         self.landmarks = landmarks
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """Give a saved estimator the defaults of any parameters that it lacks."""
+        super().__setstate__(CanonicalCorrelation().get_params() | state)
+
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.target_tags.required = True

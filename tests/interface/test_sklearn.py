@@ -1,4 +1,6 @@
 # ruff: noqa: E402
+import pickle
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -130,3 +132,15 @@ def test_a_tolerance_reaches_the_fit():
     fitted = CanonicalCorrelation(tol=1e-4).fit(x, y)
     assert np.array_equal(fitted.correlations_, cancor.fit(x, y, tol=1e-4).correlations)
     assert not np.allclose(fitted.correlations_, cancor.correlations(x, y), 0, 1e-12)
+
+
+def test_an_estimator_saved_with_fewer_parameters_opens_whole():
+    x, y = linked(40, 3, 2)
+    saved = CanonicalCorrelation(reg=0.1).fit(x, y)
+    parameters, scores = saved.get_params(), saved.transform(x)
+    for name in ("tol", "rows", "pca", "landmarks"):
+        delattr(saved, name)
+    opened = pickle.loads(pickle.dumps(saved))
+    assert opened.get_params() == parameters
+    assert np.array_equal(opened.transform(x), scores)
+    assert np.array_equal(opened.fit(x, y).transform(x), scores)
